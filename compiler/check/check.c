@@ -50,6 +50,8 @@ static void declare_block(Checker *checker, Node *node) {
     static const char *const kinds[] = {"grid",   "run",   "geometry", "particle", "stencil",  "material",
                                         "source", "tally", "ray",      "refine",   "transfer", NULL};
     const Node *head = node_child(node, 0);
+    if (node_count(node) > 2 && !is_block(node, "stencil"))
+        fail(checker, node_child(node, 2)->span, "only a function or a stencil has parameters");
     if (is_block(node, "grid"))
         declare_single(checker, node, &checker->grid);
     else if (is_block(node, "refine"))
@@ -160,13 +162,17 @@ static void check_unused_let(Checker *checker, const Global *let) {
     checker->at = outer;
 }
 
+static bool is_checked_at_calls(const Global *global) {
+    return global->node->kind == NODE_FUNCTION || (is_kernel(global) && list_length(parameters_of(global->node)));
+}
+
 // A library's particle is of no concern to a model without a geometry.
 static bool is_checked_unasked(const Checker *checker, const Global *global) {
     NodeKind kind = global->node->kind;
     bool own = global->module->source == checker->model->source;
     if (is_block(global->node, "particle"))
         return global == checker->particle && (own || checker->geometry);
-    return kind != NODE_LET && kind != NODE_FUNCTION && (own || kind != NODE_CONST);
+    return kind != NODE_LET && !is_checked_at_calls(global) && (own || kind != NODE_CONST);
 }
 
 static void check_declarations(Checker *checker) {
@@ -182,7 +188,7 @@ static void check_declarations(Checker *checker) {
         if (global->node->kind == NODE_LET && !global->used && global->module->source == checker->model->source)
             check_unused_let(checker, global);
     EACH (Global, global, checker->declarations)
-        if (global->node->kind == NODE_FUNCTION)
+        if (is_checked_at_calls(global))
             check_spelling(checker, global);
     // A const of an import that the model sets but never uses still has its value checked.
     EACH (Setting, setting, checker->options->settings)
@@ -247,10 +253,10 @@ static void check_modules(Checker *checker) {
 }
 
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
-    Checker *checker =
-        NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
-            .fields = map_new(), .defaults = map_new(), .inputs = map_new(), .repeats = map_new(),
-            .divergences = map_new(), .unshifted = map_new(), .doubts = list_new(), .rays = list_new());
+    Checker *checker = NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(),
+                           .declarations = list_new(), .fields = map_new(), .defaults = map_new(), .inputs = map_new(),
+                           .repeats = map_new(), .instances = map_new(), .unwritten = map_new(),
+                           .divergences = map_new(), .unshifted = map_new(), .doubts = list_new(), .rays = list_new());
     checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
     Module *main = load_model(checker, path);
     if (!main || diagnostics_status(diagnostics) != KOSHI_OK)

@@ -39,17 +39,21 @@ typedef struct Global {
     List *source;
 
     // These values are kept apart for cells and for particles, where the same names mean other things
-    Expr *kept[3];   // a let's value
-    Map *results[3]; // a function's, by the array of its arguments
-    enum { EFFECTS_UNKNOWN, EFFECTS_NONE, EFFECTS_SOME } effects;
+    Expr *kept[3];                                                // a let's value
+    Map *results[3];                                              // a function's, by the array of its arguments
+    enum { EFFECTS_UNKNOWN, EFFECTS_NONE, EFFECTS_SOME } effects; // on a particle
+    unsigned actions;                                             // in the host program, as the flags below
 } Global;
+
+enum { ACTIONS_KNOWN = 1, RUNS_THINGS = 2, CHANGES_VARS = 4 };
 
 typedef struct Binding {
     const char *name;
     Expr *value;
     bool assignable;
-    Symbol *symbol;    // of a var in the run block
-    int stencil_calls; // when a let of the run block was bound
+    Symbol *symbol;       // of a var in the run block
+    const Field *scratch; // that it declares
+    int stencil_calls;    // when a let of the run block was bound
     struct Binding *next;
     int depth;  // how many come after it
     Map *index; // in a long chain, some have the names from here to `beyond`
@@ -111,8 +115,10 @@ typedef struct {
     bool at_entry;      // coordinates are those of the point where a ray enters
     bool depositing;    // the target of a deposit is being read
     Call *call;
-    const Node *node;  // the innermost expression, or else the declaration
-    Unrolling longest; // of the enclosing loops: the one to blame if the model is too large
+    const struct Nest *nest; // of the statement of the host program
+    const Field *scratch;    // the latest that is alive
+    const Node *node;        // the innermost expression, or else the declaration
+    Unrolling longest;       // of the enclosing loops: the one to blame if the model is too large
 } Context;
 
 typedef struct {
@@ -135,6 +141,8 @@ typedef struct {
     Map *defaults;    // Symbol of a param -> its default
     Map *inputs;      // the arguments of a read -> what it gave; a path -> its KoshiCsv
     Map *repeats;     // Stencil -> Symbol that counts its calls within a step
+    Map *instances;   // a stencil with its arguments, or a field with its new value -> Stencil
+    Map *unwritten;   // a statement of the run block -> the statements of the functions and instances that it calls
     Map *divergences; // an unshifted value -> each Divergence that has it
     Map *unshifted;   // the memo of those
     List *doubts;     // notes on table columns that were read as text
@@ -259,7 +267,22 @@ Expr *loop_state(const Expr *counter, const char *name, Expr *like, int first);
 Expr *loop_new(const Expr *counter, Expr *first, Expr *next, int done); // done: the state that ends it early, or -1
 Expr *loop_result(Expr *loop, Expr *like, int first);
 
+// ---- arguments.c
+List *parameters_of(const Node *declaration);                                       // of a function or a stencil
+Expr *check_arguments(Checker *checker, const Node *declaration, const Node *call); // a tuple, in the parameters' order
+bool is_callable(const Expr *argument);
+Global *function_in(const Expr *argument);                 // NULL unless it is one of the model's functions
+Global *find_callee(Checker *checker, const Node *callee); // which may be a parameter; NULL if it is built in
+const char *callee_name(const Checker *checker, const Node *callee);
+bool is_recursive(Checker *checker, const Global *function, const Node *call);       // which is an error
+void enter_call(Checker *checker, Global *callee, Span span, const Expr *arguments); // the caller restores its context
+
+// ---- procedures.c
+bool runs_things(Checker *checker, Global *function); // which may be NULL, or no function
+Expr *procedure_value(Checker *checker, Global *function, const Node *call);
+
 // ---- function.c
+bool has_value(Checker *checker, const Node *return_statement); // or else an error
 Expr *inline_function(Checker *checker, Global *function, const Node *call);
 Expr *apply_function(Checker *checker, Global *function, Span span, Expr *arguments); // a tuple of them
 bool run_statements(Checker *checker, const Node *block); // as a function's, on the vars that are bound
@@ -275,6 +298,7 @@ Expr *check_call(Checker *checker, const Node *call);
 // The argument for each of `names`, by position or by label; NULL for an optional one left out.
 Node **match_arguments(Checker *checker, const Node *call, const char *const *names, int required);
 const char *check_word(Checker *checker, const Node *node, const char *const *words);
+bool is_builtin_function(const char *name);
 void add_builtin_names(List *names);
 
 // ---- grid.c
@@ -286,6 +310,8 @@ extern const char *const grid_names[];
 
 // ---- fields.c
 bool check_field(Checker *checker, Global *global);
+bool check_field_type(Checker *checker, const Node *declaration, Field *field); // and sets its storage
+void add_field(Checker *checker, Global *global, Field field, Expr *initial_values);
 Expr *field_value(const Field *field, bool primed);
 
 // ---- storage.c
@@ -293,10 +319,14 @@ void settle_fields(Model *model);
 
 // ---- boundaries.c
 bool check_boundary(Checker *checker, Global *global);
+bool check_rules(Checker *checker, Field *field, const Node *body);
 Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned);
 
 // ---- stencils.c
 bool check_stencil(Checker *checker, Global *global);
+Stencil *stencil_with(Checker *checker, Global *global, Span call, Expr *arguments);
+Stencil *stencil_of_one(Checker *checker, Field *field, Span target, Span written, Expr *value);
+Field *assigned_field(Checker *checker, const Node *assignment);
 Expr *check_prime(Checker *checker, const Node *node);
 
 // ---- random.c
@@ -311,8 +341,8 @@ bool check_refine(Checker *checker, Global *global);
 Expr *mesh_name(Checker *checker, const Node *name); // finest_level or block_cells
 bool need_uniform_grid(Checker *checker, Span span, const char *what);
 void check_regrid(Checker *checker, const Node *call);
-void review_levels(Checker *checker);                              // once all else is checked
-bool check_levels(Checker *checker, const Node *call, Stmt *stmt); // the argument of a stencil's call
+void review_levels(Checker *checker);                               // once all else is checked
+bool check_levels(Checker *checker, const Node *range, Stmt *stmt); // the argument of a stencil's call
 
 // ---- transfer.c
 bool check_transfer(Checker *checker, Global *global);

@@ -283,6 +283,9 @@ static Expr *local_value(Checker *checker, const Binding *binding, const Node *n
     if (binding->stencil_calls >= 0 && binding->stencil_calls != checker->stencil_calls)
         return fail(checker, name->span,
                     "'%s' holds a cell expression from before a kernel ran; declare it at top level", name->text);
+    if (is_callable(binding->value))
+        return fail(checker, name->span, "'%s' stands for '%s' here; call it with its arguments", name->text,
+                    callee_name(checker, name));
     return binding->value;
 }
 

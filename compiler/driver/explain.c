@@ -5,12 +5,11 @@
 
 #include <stdio.h>
 
-static void explain_swap(const Kernel *kernel, const Swap *swap) {
+static const char *swap_text(const Kernel *kernel, const Swap *swap) {
     if (writes_next(kernel, swap->earlier))
-        printf("traded    %s takes the buffer of %s\n", swap->earlier->name, swap->field->name);
-    else
-        printf("in place  %s, over %s\n", swap->field->name,
-               swap->earlier == swap->field ? "its own old values" : swap->earlier->name);
+        return text_format("traded    %s takes the buffer of %s", swap->earlier->name, swap->field->name);
+    return text_format("in place  %s, over %s", swap->field->name,
+                       swap->earlier == swap->field ? "its own old values" : swap->earlier->name);
 }
 
 static void explain_memory(const Program *program) {
@@ -29,9 +28,11 @@ static void explain_memory(const Program *program) {
     if (program->sliding)
         printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
+    Map *said = map_new_text();
     EACH (Kernel, kernel, program->kernels)
         EACH (Swap, swap, kernel->region->superstep ? NULL : kernel->swaps)
-            explain_swap(kernel, swap);
+            if (g_hash_table_add(said, (char *)swap_text(kernel, swap)))
+                puts(swap_text(kernel, swap));
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);

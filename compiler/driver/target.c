@@ -17,6 +17,7 @@ static Target for_device(TargetKind kind, const KoshiDevice *device) {
     target.local_bytes = (int)MIN(device->local_memory, MOST_LOCAL_BYTES);
     target.cache_bytes = (int)MIN(device->cache, MOST_CACHE_BYTES);
     target.has_wide_vectors = device->vector_floats >= 16;
+    target.runs_on_cpu = device->cpu;
     target.largest_group = MIN(device->largest_group, 1024);
     target.argument_bytes = MIN(device->argument_bytes, MOST_ARGUMENT_BYTES);
     return target;

@@ -122,7 +122,7 @@ static const char *param_row(Description *description, const void *item) {
 }
 
 static const char *field_row(Description *description, const void *item) {
-    static const char *const roles[] = {NULL, "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY"};
+    static const char *const roles[] = {NULL, "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY", "KOSHI_TEMPORARY"};
     const Field *field = item;
     const Program *program = description->host->program;
     const Refresh *refresh = map_get(program->hoisted, field);
@@ -461,7 +461,7 @@ static void print_tables(Description *description) {
                tally_row);
     print_rows(description, "KoshiRay", "ray", program->sweeps, ray_row);
     List *callable = list_new();
-    EACH (Stencil, stencil, model->stencils)
+    EACH (Stencil, stencil, public_stencils(model))
         list_add(callable, stencil->name);
     EACH (Ray, ray, model->rays)
         list_add(callable, ray->name);

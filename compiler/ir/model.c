@@ -80,6 +80,14 @@ bool reads_beside(Expr *value, const Field *field) {
     return false;
 }
 
+List *public_stencils(const Model *model) {
+    List *stencils = list_new();
+    EACH (Stencil, stencil, model->stencils)
+        if (!stencil->is_private)
+            list_add(stencils, stencil);
+    return stencils;
+}
+
 const Domain *stencil_domain(const Model *model, const Stencil *stencil) {
     const Assignment *last = list_last(stencil->assignments);
     return last ? last->field->domain : &model->grid;

@@ -9,6 +9,7 @@ typedef enum {
     FIELD_SAMPLES,   // what a `read` gives, kept only while fields are initialised
     FIELD_HOISTED,   // values that a stencil would otherwise compute again each step
     FIELD_TEMPORARY, // values that a reduction or a later kernel of the step is about to read
+    FIELD_LOCAL,     // a scratch field of the run block or of a function
     FIELD_SHARED,    // terms that a stencil reads at several offsets; they have no buffer, and a negative index
 } FieldRole;
 
@@ -46,7 +47,9 @@ typedef struct Stencil {
     const char *name;
     Span span;
     List *assignments;
-    List *prelude; // host statements to run before each call
+    List *prelude;   // host statements to run before each call
+    bool is_private; // it was made for some arguments, or for one line of the run block, so the C interface can't call
+                     // it
 } Stencil;
 
 // A `read` in an initial value.
@@ -142,6 +145,7 @@ Expr *use_copies(Rewriter *rewriter, Expr *expr); // a visitor, whose data maps 
 List *assignments_of(const Stmt *stmt);           // NULL unless it calls a stencil
 List *assignments_in(const List *block);          // of the calls at any depth, in order
 List *all_assignments(const Model *model);        // of every stencil
+List *public_stencils(const Model *model);        // that the C interface can call
 const Domain *stencil_domain(const Model *model, const Stencil *stencil);
 Assignment *initial_value(const Model *model, const Field *field);
 bool reads_field(const Assignment *assignment, const Field *field); // the assignment is a stencil's

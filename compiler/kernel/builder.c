@@ -270,10 +270,10 @@ static Expr *place_reflected_load(Rewriter *rewriter, const Expr *load) {
     return convert(load->type, element_at_indices(buffer, 1, &address));
 }
 
-// A CPU takes the forms of cl/maths.cl, which it can vectorise.
+// A CPU takes the forms of cl/maths.cl, which it can vectorise. It does so in a GPU's schedules too, for the same bits.
 static Expr *place_maths(Rewriter *rewriter, const Expr *call) {
     const Program *program = ((const Place *)rewriter->data)->builder->program;
-    for (HelperId id = 0; program->target.kind == TARGET_CPU && id < HELPER_COUNT; id++) {
+    for (HelperId id = 0; program->target.runs_on_cpu && id < HELPER_COUNT; id++) {
         if (helpers[id].file != FILE_MATHS || !text_equal(helpers[id].name + strlen("koshi_"), call->function->name))
             continue;
         Expr *args[] = {ir_rewrite(rewriter, call->args[0]), ir_rewrite(rewriter, call->args[call->count - 1])};

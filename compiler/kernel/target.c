@@ -33,6 +33,7 @@ Target typical_target(TargetKind kind) {
     return (Target){kind,
                     .fp64 = true,
                     .has_wide_vectors = true,
+                    .runs_on_cpu = kind == TARGET_CPU,
                     .units = kind == TARGET_GPU ? 132 : 8,
                     .local_bytes = 32 << 10,
                     .cache_bytes = 16 << 20,

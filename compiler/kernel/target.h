@@ -40,6 +40,7 @@ typedef struct {
     bool fp64;
     bool shuffles;         // lanes of a warp can read each other's registers
     bool has_wide_vectors; // of 16 floats, on a CPU
+    bool runs_on_cpu;      // whatever its kind
     int units;
     int local_bytes;
     int cache_bytes; // of a CPU's last level

@@ -28,7 +28,7 @@ static void add_tasks_in(Program *program, Map *seen, const List *block) {
 // The C interface can call any stencil or ray.
 static void add_interface_calls(Program *program) {
     const Model *model = program->model;
-    EACH (Stencil, stencil, model->stencils) {
+    EACH (Stencil, stencil, public_stencils(model)) {
         const List *block = model->refinement ? map_get(model->refinement->interface_calls, stencil) : NULL;
         list_add(program->calls,
                  block ? stmt_copy(block) : list_of_one(NEW(Stmt, STMT_STENCIL, .ref = stencil, .timed = true)));

@@ -1,4 +1,4 @@
-// Making the nodes of the syntax tree.
+// Makes the nodes of the syntax tree.
 #include "syntax/ast.h"
 
 Node *node_append(Node *parent, Node *child) {
@@ -25,4 +25,11 @@ Node *node_recast(Node *node, NodeKind kind, Span span) {
     node->kind = kind;
     node->span = node->text_span = span;
     return node;
+}
+
+bool always_returns(const Node *block) {
+    const Node *last = list_last(block->children);
+    return last &&
+           (last->kind == NODE_RETURN || (last->kind == NODE_IF && node_count(last) > 2 &&
+                                          always_returns(node_child(last, 1)) && always_returns(node_child(last, 2))));
 }

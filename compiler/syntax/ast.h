@@ -32,14 +32,14 @@ typedef enum {
     NODE_FUNCTION, // name; list of parameters, body (a list or an expression)
     NODE_IMPORT,   // path
     NODE_BOUNDARY, // field; rule (a list or an expression)
-    NODE_BLOCK,    // optional name; head (a name or a call), list
+    NODE_BLOCK,    // optional name; head (a name or a call), list, optional list of parameters
     NODE_ASSIGN,   // operator; target, value
     NODE_IF,       // ; condition, list, optional list
     NODE_FOR,      // name; range, list
     NODE_WHILE,    // ; condition, list
     NODE_BREAK,
     NODE_CONTINUE,
-    NODE_RETURN, // ; value
+    NODE_RETURN, // ; optional value
     NODE_LIST,   // ; items
 } NodeKind;
 
@@ -55,6 +55,8 @@ Node *node_new(NodeKind kind, Span span, Node *first, Node *second, Node *third)
 Node *node_named(NodeKind kind, Span span, const Node *name, Node *first, Node *second);
 Node *node_append(Node *parent, Node *child); // ignores NULL
 Node *node_recast(Node *node, NodeKind kind, Span span);
+
+bool always_returns(const Node *block);
 
 static inline Node *node_child(const Node *node, int index) {
     return list_at(node->children, index);

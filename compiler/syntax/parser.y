@@ -66,6 +66,8 @@ statement
     | BREAK                              { $$ = node_recast($1, NODE_BREAK, @$); }
     | CONTINUE                           { $$ = node_recast($1, NODE_CONTINUE, @$); }
     | RETURN expression                  { $$ = node_new(NODE_RETURN, @$, $2, NULL, NULL); }
+    | RETURN                             { $$ = node_new(NODE_RETURN, @$, NULL, NULL, NULL); }
+    | NAME NAME '(' parameters ')' block { $$ = node_append(node_named(NODE_BLOCK, @$, $2, $1, $6), $4); }
     | NAME NAME block                    { $$ = node_named(NODE_BLOCK, @$, $2, $1, $3); }
     | postfix block                      { $$ = node_new(NODE_BLOCK, @$, $1, $2, NULL); }
     | postfix '=' expression             { $$ = node_named(NODE_ASSIGN, @$, $2, $1, $3); }

@@ -60,8 +60,9 @@ static void add_smoothing(Model *model, Domain *box, Field *field) {
     Expr *written = IR_ARRAY(plus(times(ir_real(0.25), plus(along_x(field, -1), along_x(field, 1))),
                                   times(ir_real(0.5), along_x(field, 0))));
     Expr *values = lower_boundaries(box, written, list_new(), box->span, diagnostics_new());
-    Stencil *stencil = NEW(Stencil, "smooth_v", box->span,
-                           list_of_one(NEW(Assignment, field, values, box->span, .written = written)), list_new());
+    Stencil *stencil =
+        NEW(Stencil, "smooth_v", box->span, list_of_one(NEW(Assignment, field, values, box->span, .written = written)),
+            list_new(), false);
     const Stmt *advance = list_at(stmt_find(model->run, STMT_ADVANCE), 0);
     list_add(model->stencils, stencil);
     stmt_add(advance->body, (Stmt){STMT_STENCIL, box->span, .stencil = stencil, .timed = true});

@@ -64,14 +64,10 @@ static bool set_rule(Checker *checker, Field *field, const Node *node, unsigned 
     return rule;
 }
 
-bool check_boundary(Checker *checker, Global *global) {
-    Global *owner = find_global(checker, global->node->text, (Span){0});
-    if (!check_global(checker, owner))
-        return false;
-    const Node *body = node_child(global->node, 0);
+bool check_rules(Checker *checker, Field *field, const Node *body) {
     int ranks[SIDES] = {0};
     if (body->kind != NODE_LIST)
-        return set_rule(checker, owner->field, body, ~0U, 1, ranks);
+        return set_rule(checker, field, body, ~0U, 1, ranks);
     bool sound = true;
     EACH (Node, line, body->children) {
         if (line->kind != NODE_ASSIGN || !text_equal(line->text, "=")) {
@@ -80,7 +76,12 @@ bool check_boundary(Checker *checker, Global *global) {
         }
         int rank = 0;
         unsigned sides = sides_named(checker, node_child(line, 0), checker->model->grid.dims, &rank);
-        sound &= sides && set_rule(checker, owner->field, node_child(line, 1), sides, rank, ranks);
+        sound &= sides && set_rule(checker, field, node_child(line, 1), sides, rank, ranks);
     }
     return sound;
+}
+
+bool check_boundary(Checker *checker, Global *global) {
+    Global *owner = find_global(checker, global->node->text, (Span){0});
+    return check_global(checker, owner) && check_rules(checker, owner->field, node_child(global->node, 0));
 }

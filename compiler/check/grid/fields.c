@@ -29,29 +29,37 @@ static bool check_storage(Checker *checker, const Node *node, Field *field) {
     return true;
 }
 
+bool check_field_type(Checker *checker, const Node *node, Field *field) {
+    Span initial = node_child(node, 0)->span;
+    if (field->type == KOSHI_STRING)
+        return fail(checker, initial, "a field holds numbers or bools; strings exist only on the host");
+    if (field_elements(field) > MOST_FIELD_ELEMENTS)
+        return fail(checker, initial, "a field has at most %d values a cell", MOST_FIELD_ELEMENTS);
+    return check_storage(checker, node, field);
+}
+
+void add_field(Checker *checker, Global *global, Field field, Expr *initial_values) {
+    global->field = model_add_field(checker->model, field);
+    global->value = field_value(global->field, false);
+    map_put(checker->fields, global->field, global);
+    Assignment *assignment = NEW(Assignment, .field = global->field, .values = initial_values, .span = field.span);
+    stmt_add(checker->model->start, (Stmt){STMT_INITIALISE, field.span, .ref = assignment});
+}
+
 bool check_field(Checker *checker, Global *global) {
     const Node *node = global->node, *initial = node_child(node, 0);
     Expr *value = need_grid(checker, node->text_span) ? check_expression(checker, initial) : NULL;
     if (!value)
         return false;
     Field field = {node->text, node->text_span, .type = value->type, .shape = ir_shape(value)};
-    if (value->type == KOSHI_STRING)
-        return fail(checker, initial->span, "a field holds numbers or bools; strings exist only on the host");
-    if (field_elements(&field) > MOST_FIELD_ELEMENTS)
-        return fail(checker, initial->span, "a field has at most %d values a cell", MOST_FIELD_ELEMENTS);
     if (ir_reads(value, ir_symbol(checker->model->dt)))
         return fail(checker, initial->span, "an initial value can't use dt, which the run block sets later");
-    if (!check_storage(checker, node, &field))
+    if (!check_field_type(checker, node, &field))
         return false;
     Expr *values = close_boundaries(checker, initial->span, widen(settle_reads(checker, value), field.type), NULL);
     if (!values)
         return false;
     // It will be evaluated again on new blocks.
-    values = checker->model->refinement ? with_vars_as_now(checker, values) : values;
-    global->field = model_add_field(checker->model, field);
-    global->value = field_value(global->field, false);
-    map_put(checker->fields, global->field, global);
-    Assignment *assignment = NEW(Assignment, .field = global->field, .values = values, .span = node->text_span);
-    stmt_add(checker->model->start, (Stmt){STMT_INITIALISE, node->text_span, .ref = assignment});
+    add_field(checker, global, field, checker->model->refinement ? with_vars_as_now(checker, values) : values);
     return true;
 }

@@ -34,30 +34,36 @@ Expr *check_prime(Checker *checker, const Node *node) {
     return field_value(field, true);
 }
 
-static bool check_assignment(Checker *checker, Stencil *stencil, const Node *node) {
-    const Node *target = node_child(node, 0), *written = node_child(node, 1);
-    if (target->kind != NODE_PRIME || !text_equal(node->text, "="))
+Field *assigned_field(Checker *checker, const Node *assignment) {
+    const Node *target = node_child(assignment, 0);
+    if (target->kind != NODE_PRIME || !text_equal(assignment->text, "="))
         return fail(checker, target->span, "a stencil assigns a whole field's new value, as in u' = u + 1");
-    Field *field = named_field(checker, node_child(target, 0));
-    Expr *value = check_expression(checker, written);
-    if (!field)
-        return false;
+    return named_field(checker, node_child(target, 0));
+}
+
+static bool add_assignment(Checker *checker, Stencil *stencil, Field *field, Span target, Span written, Expr *value) {
     if (assignment_to(stencil, field))
-        return fail(checker, target->span, "%s' is assigned twice in this stencil", field->name);
-    value = conform(checker, written->span, value, field->type, field->shape, text_format("%s'", field->name));
-    Expr *values = close_boundaries(checker, written->span, value, stencil->assignments);
+        return fail(checker, target, "%s' is assigned twice in this stencil", field->name);
+    value = conform(checker, written, value, field->type, field->shape, text_format("%s'", field->name));
+    Expr *values = close_boundaries(checker, written, value, stencil->assignments);
     Expr *flat = values ? flatten(value) : NULL;
-    list_add(stencil->assignments, NEW(Assignment, field, values, target->span, .written = flat,
-                                       .divergences = values ? find_divergences(checker, written->span, flat) : NULL));
+    list_add(stencil->assignments, NEW(Assignment, field, values, target, .written = flat,
+                                       .divergences = values ? find_divergences(checker, written, flat) : NULL));
     field->assigned = true;
     return values;
 }
 
-bool check_stencil(Checker *checker, Global *global) {
-    Stencil *stencil = NEW(Stencil, global->node->text, global->node->text_span, list_new(), list_new());
-    global->stencil = checker->at.stencil = stencil;
+static bool check_assignment(Checker *checker, Stencil *stencil, const Node *node) {
+    const Node *written = node_child(node, 1);
+    Field *field = assigned_field(checker, node);
+    Expr *value = check_expression(checker, written);
+    return field && add_assignment(checker, stencil, field, node_child(node, 0)->span, written->span, value);
+}
+
+static bool check_lines(Checker *checker, Stencil *stencil, const Node *declaration) {
     bool sound = true;
-    EACH (Node, node, node_child(global->node, 1)->children) {
+    checker->at.stencil = stencil;
+    EACH (Node, node, node_child(declaration, 1)->children) {
         if (node->kind == NODE_LET)
             sound &= bind_new(checker, node, check_value(checker, node_child(node, 0)), NULL)->value != NULL;
         else if (node->kind == NODE_ASSIGN)
@@ -67,7 +73,49 @@ bool check_stencil(Checker *checker, Global *global) {
                          "a stencil holds lets and assignments u' = e; choose with c ? a : b, and loop in a function");
     }
     if (sound && !list_length(stencil->assignments))
-        return fail(checker, stencil->span, "the stencil '%s' assigns nothing", stencil->name);
-    list_add(checker->model->stencils, stencil);
+        return fail(checker, stencil->span, "the stencil '%s' assigns nothing", declaration->text);
     return sound;
+}
+
+static Stencil *stencil_new(const char *name, Span span, bool is_private) {
+    return NEW(Stencil, name, span, list_new(), list_new(), is_private);
+}
+
+bool check_stencil(Checker *checker, Global *global) {
+    global->stencil = stencil_new(global->node->text, global->node->text_span, false);
+    list_add(checker->model->stencils, global->stencil);
+    return check_lines(checker, global->stencil, global->node);
+}
+
+static Stencil *keep_instance(Checker *checker, const Expr *key, Stencil *stencil) {
+    list_add(checker->model->stencils, stencil);
+    map_put(checker->instances, key, stencil);
+    return stencil;
+}
+
+Stencil *stencil_with(Checker *checker, Global *global, Span call, Expr *arguments) {
+    const Expr *key = ir_intern((Expr){OP_TUPLE, .count = 1, .args = &arguments, .ref = global});
+    if (map_get(checker->instances, key))
+        return map_get(checker->instances, key);
+    Stencil *stencil = stencil_new(global->node->text, global->node->text_span, true);
+    Context outer = enter(checker, global, PLACE_STENCIL);
+    checker->at.diagnostics = outer.diagnostics;
+    checker->at.call = outer.call;
+    enter_call(checker, global, call, arguments);
+    bool is_sound = check_lines(checker, stencil, global->node);
+    checker->at = outer;
+    if (!is_sound)
+        return NULL;
+    stencil->name =
+        text_format("%s_%s", stencil->name, ((const Assignment *)list_at(stencil->assignments, 0))->field->name);
+    return keep_instance(checker, key, stencil);
+}
+
+Stencil *stencil_of_one(Checker *checker, Field *field, Span target, Span written, Expr *value) {
+    const Expr *key = ir_intern((Expr){OP_TUPLE, .count = 1, .args = &value, .integer = target.begin, .ref = field});
+    if (map_get(checker->instances, key))
+        return map_get(checker->instances, key);
+    Stencil *stencil = stencil_new(text_format("set_%s", field->name), target, true);
+    return add_assignment(checker, stencil, field, target, written, value) ? keep_instance(checker, key, stencil)
+                                                                           : NULL;
 }

@@ -73,7 +73,7 @@ static Stencil *storing_stencil(Checker *checker, const Query *query, List *dive
     Field *field = model_add_field(checker->model, (Field){"reduced", query->span, FIELD_TEMPORARY, type,
                                                            type == TYPE_REAL ? checker->model->real : KOSHI_I32,
                                                            ir_shape(query->values), .assigned = true});
-    Stencil *stencil = NEW(Stencil, "store", query->span, list_new(), list_new());
+    Stencil *stencil = NEW(Stencil, "store", query->span, list_new(), .prelude = list_new());
     list_add(stencil->assignments,
              NEW(Assignment, field, query->values, query->span, .written = query->written, .divergences = divergences));
     return stencil;

@@ -47,7 +47,7 @@ Expr *with_scaled_lag(const Model *model, const Field *field, Expr *factor) {
 }
 
 static Stencil *lag_scaler(const Model *model, Map *lasting, Expr *factor) {
-    Stencil *stencil = NEW(Stencil, "scale_lags", model->refinement->span, list_new(), list_new());
+    Stencil *stencil = NEW(Stencil, "scale_lags", model->refinement->span, list_new(), .prelude = list_new());
     EACH (Field, field, model->fields) {
         Expr *values = state_ahead_of(model, field, lasting) ? with_scaled_lag(model, field, factor) : NULL;
         if (values)

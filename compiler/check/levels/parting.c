@@ -27,8 +27,8 @@ void part_waves(const Model *model, List *block, const List *waves) {
     List *calls = timed_calls(block);
     EACH (Stmt, stmt, calls) {
         const Stencil *whole = stmt->stencil;
-        Stencil *first = NEW(Stencil, whole->name, whole->span, list_new(), whole->prelude);
-        Stencil rest = {whole->name, whole->span, list_new(), list_new()};
+        Stencil *first = NEW(Stencil, whole->name, whole->span, list_new(), .prelude = whole->prelude);
+        Stencil rest = {whole->name, whole->span, list_new(), .prelude = list_new()};
         Map *earlier = map_new();
         EACH (Assignment, assignment, whole->assignments) {
             bool is_first =

@@ -118,11 +118,7 @@ void check_regrid(Checker *checker, const Node *call) {
         stmt_add(checker->at.block, (Stmt){.kind = STMT_REGRID, .span = call->span});
 }
 
-bool check_levels(Checker *checker, const Node *call, Stmt *stmt) {
-    const Node *label = node_child(call, 1);
-    if (node_count(call) > 2 || label->kind != NODE_LABEL || !text_equal(label->text, "levels"))
-        return fail(checker, label->span, "a stencil takes no arguments but levels = a..b; it can read top-level vars");
-    const Node *range = node_child(label, 0);
+bool check_levels(Checker *checker, const Node *range, Stmt *stmt) {
     if (range->kind != NODE_RANGE)
         return fail(checker, range->span, "'levels' is a range: 1..3 is the levels 1 and 2");
     stmt->timed = false;
@@ -150,7 +146,7 @@ List *timed_calls(const List *block) {
 
 Stencil *rewritten_stencil(const Model *model, const Stencil *stencil, Rewriter *rewriter,
                            bool (*chosen)(const Model *, const Assignment *)) {
-    Stencil *copy = NEW(Stencil, stencil->name, stencil->span, list_new(), stencil->prelude);
+    Stencil *copy = NEW(Stencil, stencil->name, stencil->span, list_new(), .prelude = stencil->prelude);
     EACH (Assignment, assignment, stencil->assignments) {
         Assignment *changed = arena_copy(assignment, sizeof *assignment);
         list_add(copy->assignments, changed);

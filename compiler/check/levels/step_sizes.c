@@ -151,7 +151,7 @@ static Expr *shorten_term(Rewriter *rewriter, Expr *expr) {
 
 Stencil *with_shorter_steps(Checker *checker, Stencil *stencil, Expr *share, bool only_lags) {
     Model *model = checker->model;
-    Stencil *copy = NEW(Stencil, stencil->name, stencil->span, list_new(), stencil->prelude);
+    Stencil *copy = NEW(Stencil, stencil->name, stencil->span, list_new(), .prelude = stencil->prelude);
     bool changes = false;
     EACH (Assignment, assignment, stencil->assignments) {
         const Field *field = assignment->field;

@@ -106,7 +106,7 @@ static void open_call(const Stmt *call, Expr *guard, List *items) {
     EACH (Stmt, count, stencil->prelude)
         add_item(items, count, guard, false);
     if (list_length(stencil->prelude))
-        bare.ref = NEW(Stencil, stencil->name, stencil->span, stencil->assignments, list_new());
+        bare.ref = NEW(Stencil, stencil->name, stencil->span, stencil->assignments, .prelude = list_new());
     add_item(items, &bare, guard, true);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     List *conditions; // the conditions and ranges that enclose the present statement
     List *switches;   // the conditions that enclose the loads
     Map *setting_up;  // the Definition of a var or a field -> the Definition of the statements that set it up
-    Map *called;      // the Globals of stencils and rays
+    Map *called;      // the stencils and rays
     int last_load;    // the place of the last load in the text
     bool computes;    // the run block steps or calls a kernel after its preamble
 } RunWalk;
@@ -29,8 +29,17 @@ static bool loads(const Node *node) {
     return calls_any(node, (const char *[]){"load", NULL});
 }
 
-static bool steps(const Node *node) {
-    return calls_any(node, (const char *[]){"advance", "eigenvalue", "fixed_source", NULL});
+static bool steps_in_functions(const RunWalk *walk, const Node *node) {
+    const List *inlined = map_get(walk->graph->checker->unwritten, node);
+    bool found = stmt_any(inlined, STMT_ADVANCE) || stmt_any(inlined, STMT_BATCHES);
+    EACH (Node, child, node->children)
+        found = found || steps_in_functions(walk, child);
+    return found;
+}
+
+static bool steps(const RunWalk *walk, const Node *node) {
+    return calls_any(node, (const char *[]){"advance", "eigenvalue", "fixed_source", NULL}) ||
+           steps_in_functions(walk, node);
 }
 
 // A switch is a condition that decides whether the run loads. It `holds`, or not, in a run that loads.
@@ -89,30 +98,55 @@ static void assign(RunWalk *walk, Definition *target, const Node *statement) {
 
 static Definition *definition_of_field(DefinitionGraph *graph, const Field *field) {
     Global *global = map_get(graph->checker->fields, field);
-    return global ? definition_of(graph, global) : NULL;
+    return global && field->role == FIELD_DECLARED ? definition_of(graph, global) : NULL;
 }
 
-static List *fields_assigned_by(const Global *kernel) {
+static List *fields_assigned_by(const Stencil *stencil, const Ray *ray) {
     List *fields = list_new();
-    EACH (Assignment, assignment, kernel->stencil ? kernel->stencil->assignments : NULL)
+    EACH (Assignment, assignment, stencil ? stencil->assignments : NULL)
         list_add_once(fields, assignment->field);
-    EACH (Field, field, kernel->ray ? kernel->ray->fields : NULL)
+    EACH (Field, field, ray ? ray->fields : NULL)
         list_add_once(fields, field);
     return fields;
 }
 
 // A load replaces a refined grid's mesh, and so every field that was assigned on it.
-static void walk_call(RunWalk *walk, const Node *call) {
-    DefinitionGraph *graph = walk->graph;
-    const Node *callee = node_child(call, 0);
-    Global *kernel = callee->kind == NODE_NAME ? find_global(graph->checker, callee->text, (Span){0}) : NULL;
-    if (!is_kernel(kernel))
-        return;
+static void walk_kernel(RunWalk *walk, const Stencil *stencil, const Ray *ray, const Node *statement) {
     walk->computes |= walk->part == RESUMED;
-    map_put(walk->called, kernel, kernel);
-    EACH (Field, field, fields_assigned_by(kernel)) {
-        assign(walk, definition_of_field(graph, field), call);
-        definition_of_field(graph, field)->traits |= graph->checker->model->refinement ? KOSHI_EVOLVES : 0;
+    g_hash_table_add(walk->called, stencil ? (void *)stencil : (void *)ray);
+    EACH (Field, field, fields_assigned_by(stencil, ray)) {
+        Definition *definition = definition_of_field(walk->graph, field);
+        if (!definition)
+            continue;
+        assign(walk, definition, statement);
+        definition->traits |= walk->graph->checker->model->refinement ? KOSHI_EVOLVES : 0;
+    }
+}
+
+static void walk_call(RunWalk *walk, const Node *call) {
+    const Node *callee = node_child(call, 0);
+    const Global *kernel =
+        callee->kind == NODE_NAME ? find_global(walk->graph->checker, callee->text, (Span){0}) : NULL;
+    if (is_kernel(kernel))
+        walk_kernel(walk, kernel->stencil, kernel->ray, call);
+}
+
+static Definition *definition_of_var(DefinitionGraph *graph, const Symbol *var) {
+    EACH (Global, global, var ? graph->checker->declarations : NULL)
+        if (global->symbol == var)
+            return definition_of(graph, global);
+    return var == graph->checker->model->dt ? graph->dt : NULL;
+}
+
+// All that a function does counts as done by the statement that calls it, or by the condition of an `if` or a loop.
+static void walk_unwritten(RunWalk *walk, const Node *node, const Node *cause) {
+    EACH (Stmt, stmt, stmt_all(map_get(walk->graph->checker->unwritten, node))) {
+        Definition *var = definition_of_var(walk->graph, assigned_by(stmt));
+        if (var)
+            assign(walk, var, cause);
+        if (stmt->kind == STMT_STENCIL || stmt->kind == STMT_SWEEP)
+            walk_kernel(walk, stmt->kind == STMT_STENCIL ? stmt->ref : NULL,
+                        stmt->kind == STMT_SWEEP ? stmt->ref : NULL, cause);
     }
 }
 
@@ -160,13 +194,14 @@ static void walk_body(RunWalk *walk, const Node *node) {
 // Outputs and requirements before the load act on no result.
 static void walk_statement(RunWalk *walk, const Node *node) {
     bool is_compound = node->kind == NODE_LIST || node->kind == NODE_IF;
-    if (!is_compound && walk->part == IN_PREAMBLE && (loads(node) || steps(node)))
+    if (!is_compound && walk->part == IN_PREAMBLE && (loads(node) || steps(walk, node)))
         walk->part = RESUMED;
     bool has_body = node->kind == NODE_FOR || node->kind == NODE_WHILE || node->kind == NODE_BLOCK;
     if (walk->part == RESUMED && node->kind != NODE_LIST && !is_require(node)) {
         add_uses(walk->graph, walk->graph->acting, has_body || is_compound ? node_child(node, 0) : node);
-        walk->computes |= !is_compound && steps(has_body ? node_child(node, 0) : node);
+        walk->computes |= !is_compound && steps(walk, has_body ? node_child(node, 0) : node);
     }
+    walk_unwritten(walk, node, has_body || node->kind == NODE_IF ? node_child(node, 0) : node);
     if (node->kind == NODE_IF)
         walk_if(walk, node);
     else if (has_body)
@@ -175,7 +210,7 @@ static void walk_statement(RunWalk *walk, const Node *node) {
         walk_call(walk, node);
     else if (node->kind == NODE_ASSIGN)
         walk_assignment(walk, node);
-    else if ((node->kind == NODE_LET || node->kind == NODE_VAR) && walk->part != RESUMED)
+    else if ((node->kind == NODE_LET || node->kind == NODE_VAR || node->kind == NODE_FIELD) && walk->part != RESUMED)
         walk_local(walk, node);
     EACH (Node, statement, node->kind == NODE_LIST ? node->children : NULL)
         walk_statement(walk, statement);
@@ -185,8 +220,9 @@ static void walk_statement(RunWalk *walk, const Node *node) {
 static void add_other_assignments(const RunWalk *walk) {
     DefinitionGraph *graph = walk->graph;
     EACH (Global, global, graph->checker->declarations) {
-        bool is_spare = is_kernel(global) && !map_get(walk->called, global);
-        List *fields = is_spare ? fields_assigned_by(global) : list_new();
+        bool is_spare =
+            !g_hash_table_contains(walk->called, global->stencil ? (void *)global->stencil : (void *)global->ray);
+        List *fields = is_spare ? fields_assigned_by(global->stencil, global->ray) : list_new();
         if (global->tally && tally_is_on_grid(global->tally))
             list_add(fields, global->tally->fields[STATISTIC_MEAN]);
         EACH (Field, field, fields)

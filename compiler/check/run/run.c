@@ -1,38 +1,30 @@
 // The run block: the host program.
-#include "check/checker.h"
+#include "check/run/nest.h"
 #include "check/values/data.h"
 #include "ir/algebra.h"
-
-typedef struct {
-    Stmt *advance;  // the enclosing one
-    bool in_loop;   // of any kind
-    bool can_leave; // is there a loop for break and continue?
-    bool in_every, in_batches;
-    int depth;      // of blocks within the advance
-    Span *needs_dt; // the first thing that would be meaningless if dt were never set
-    bool *sets_dt;
-} Nest;
-
-static void check_statements(Checker *checker, const Node *block, List *into, Nest nest);
 
 static void add_set(Checker *checker, Span span, Expr *target, Expr *value) {
     stmt_add(checker->at.block, (Stmt){STMT_SET, span, .target = target, .value = value});
 }
 
-static Symbol *store(Checker *checker, const char *name, Span span, Expr *value) {
+Symbol *store_on_host(Checker *checker, const char *name, Span span, Expr *value) {
     Symbol *symbol = host_symbol(checker, name, SYMBOL_VAR, value);
     add_set(checker, span, ir_symbol(symbol), value);
     return symbol;
 }
 
-Expr *with_vars_as_now(Checker *checker, Expr *value) {
+Expr *with_copies_of(Checker *checker, Expr *value, SymbolKind kind) {
     Map *copies = map_new();
     EACH (Expr, node, ir_nodes(value)) {
         const Symbol *var = symbol_in(node);
-        if (var && var->kind == SYMBOL_VAR && !map_get(copies, var))
-            map_put(copies, var, store(checker, text_format("%s_then", var->name), node->span, ir_symbol(var)));
+        if (var && var->kind == kind && !map_get(copies, var))
+            map_put(copies, var, store_on_host(checker, text_format("%s_then", var->name), node->span, ir_symbol(var)));
     }
     return ir_rewrite(&(Rewriter){.visit = use_copies, .data = copies}, value);
+}
+
+Expr *with_vars_as_now(Checker *checker, Expr *value) {
+    return with_copies_of(checker, value, SYMBOL_VAR);
 }
 
 static bool is_of_cells(const Model *model, Expr *value) {
@@ -54,7 +46,7 @@ static void check_local(Checker *checker, const Node *node, const Binding *scope
         (value && node->kind == NODE_LET && ((value->varies & VARIES_QUERY) || as_written(value) != value))) {
         value = with_vars_as_now(checker, value);
     } else if (value && (node->kind == NODE_VAR || !ir_is_constant(value))) {
-        symbol = store(checker, node->text, written->span, value);
+        symbol = store_on_host(checker, node->text, written->span, value);
         value = ir_symbol(symbol);
     }
     Binding *binding = bind_new(checker, node, value, scope);
@@ -64,8 +56,6 @@ static void check_local(Checker *checker, const Node *node, const Binding *scope
 }
 
 static Symbol *assignable_symbol(Checker *checker, const Node *root) {
-    if (root->kind == NODE_PRIME)
-        return fail(checker, root->span, "a field is assigned in a stencil, which the run block calls");
     if (root->kind != NODE_NAME)
         return fail(checker, root->span, "only a var, an element of one, or dt can be assigned");
     const Binding *binding = find_binding(checker, root->text);
@@ -76,10 +66,17 @@ static Symbol *assignable_symbol(Checker *checker, const Node *root) {
         return binding ? binding->symbol : global->symbol;
     if (!binding && text_equal(root->text, "dt"))
         return checker->model->dt;
-    const char *why = global && global->field ? "a field is assigned in a stencil"
-                      : !binding && !global   ? "it is built in"
-                                              : "only a var can";
+    const char *why = (binding  ? binding->scratch
+                       : global ? global->field
+                                : NULL)
+                          ? text_format("a field gets its new value as %s'", root->text)
+                      : !binding && !global ? "it is built in"
+                                            : "only a var can";
     return fail(checker, root->span, "'%s' can't be assigned here: %s", root->text, why);
+}
+
+static bool is_field_assignment(const Node *node) {
+    return node->kind == NODE_ASSIGN && assignment_root(node_child(node, 0))->kind == NODE_PRIME;
 }
 
 static void check_assignment(Checker *checker, const Node *node, Nest nest) {
@@ -121,8 +118,9 @@ static void check_if(Checker *checker, const Node *node, Nest nest) {
 static bool calls_stencil(Checker *checker, const Node *node) {
     meter_count(STEPS_OF_A_LOOKUP);
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
-    const Global *global = callee && callee->kind == NODE_NAME ? find_global(checker, callee->text, (Span){0}) : NULL;
-    if (is_kernel(global) || is_batches_call(node) || is_load(node))
+    Global *global = callee ? find_callee(checker, &(Node){callee->kind, .text = callee->text}) : NULL;
+    if (is_kernel(global) || runs_things(checker, global) || is_field_assignment(node) || is_batches_call(node) ||
+        is_load(node))
         return true;
     EACH (Node, child, node->children)
         if (calls_stencil(checker, child))
@@ -130,9 +128,14 @@ static bool calls_stencil(Checker *checker, const Node *node) {
     return false;
 }
 
-static void check_loop_body(Checker *checker, const Node *block, List *into, Nest nest) {
+static Nest within_loop(const Checker *checker, Nest nest) {
     nest.in_loop = nest.can_leave = true;
-    check_statements(checker, block, into, nest);
+    nest.carried = checker->at.scratch;
+    return nest;
+}
+
+static void check_loop_body(Checker *checker, const Node *block, List *into, Nest nest) {
+    check_statements(checker, block, into, within_loop(checker, nest));
 }
 
 static void check_for(Checker *checker, const Node *node, Nest nest) {
@@ -146,14 +149,15 @@ static void check_for(Checker *checker, const Node *node, Nest nest) {
         on_host(checker, written->span, sequence.elements ? sequence.elements : is_below(sequence.start, sequence.end),
                 "this range")) {
         loop.value = sequence.start;
-        loop.limit = sequence.end->varies & ~(unsigned)VARIES_PARAM
-                         ? ir_symbol(store(checker, text_format("%s_end", node->text), written->span, sequence.end))
-                         : sequence.end;
+        loop.limit =
+            sequence.end->varies & ~(unsigned)VARIES_PARAM
+                ? ir_symbol(store_on_host(checker, text_format("%s_end", node->text), written->span, sequence.end))
+                : sequence.end;
         counter = ir_symbol(loop.symbol);
         if (sequence.elements) {
             Expr *all = ir_is_constant(sequence.elements)
                             ? sequence.elements
-                            : ir_symbol(store(checker, "items", written->span, sequence.elements));
+                            : ir_symbol(store_on_host(checker, "items", written->span, sequence.elements));
             counter = ir_item(all, counter);
         }
         stmt_add(checker->at.block, loop);
@@ -166,9 +170,12 @@ static void check_for(Checker *checker, const Node *node, Nest nest) {
 static void check_while(Checker *checker, const Node *node, Nest nest) {
     List *outer = checker->at.block;
     Stmt *loop = stmt_add(outer, (Stmt){STMT_WHILE, node->span, .body = list_new()});
+    Nest inside = within_loop(checker, nest);
     checker->at.block = loop->body;
+    checker->at.nest = &inside;
     Stmt *test =
         stmt_if(loop->body, ir_unary(OP_NOT, host_value(checker, node_child(node, 0), KOSHI_BOOL, "a condition")));
+    checker->at.nest = NULL;
     test->span = node_child(node, 0)->span;
     stmt_add(test->body, (Stmt){.kind = STMT_BREAK});
     checker->at.block = outer;
@@ -211,7 +218,7 @@ static void check_every(Checker *checker, const Node *node, Nest nest) {
     }
     List *outer = checker->at.block, *after = nest.advance->otherwise;
     if (nest.depth > 1) {
-        Expr *reached = ir_symbol(store(checker, "reached", call->span, ir_bool(true)));
+        Expr *reached = ir_symbol(store_on_host(checker, "reached", call->span, ir_bool(true)));
         after = stmt_if(after, reached)->body;
         stmt_set(after, reached, ir_bool(false));
     }
@@ -222,32 +229,6 @@ static void check_every(Checker *checker, const Node *node, Nest nest) {
     stmt_add(after, every);
     nest.in_every = true;
     check_statements(checker, node_child(node, 1), every.body, nest);
-}
-
-static List *if_on_base_level(Checker *checker, const Stmt *call) {
-    return stmt_if(checker->at.block, both(is_at_most(call->value, ir_int(0)), is_above(call->limit, ir_int(0))))->body;
-}
-
-static void check_stencil_call(Checker *checker, const Node *call, Global *global, Nest nest) {
-    checker->stencil_calls++;
-    Stmt stmt = {STMT_STENCIL, call->span, .timed = nest.in_loop && !nest.in_every};
-    bool sound = node_count(call) == 1 ||
-                 (is_block(global->node, "ray") ? fail(checker, node_child(call, 1)->span,
-                                                       "a ray takes no arguments; it can read top-level vars") != NULL
-                                                : check_levels(checker, call, &stmt));
-    if (!check_global(checker, global) || !sound)
-        return;
-    if (global->ray) {
-        stmt_add(checker->at.block, (Stmt){STMT_SWEEP, call->span, .ref = global->ray});
-        return;
-    }
-    EACH (Assignment, assignment, global->stencil->assignments) {
-        assignment->field->unsteady |= nest.in_loop;
-        if (!nest.needs_dt->source && ir_reads(assignment->values, ir_symbol(checker->model->dt)))
-            *nest.needs_dt = call->span;
-    }
-    stmt.ref = global->stencil;
-    stmt_add(stmt.value && !checker->model->refinement ? if_on_base_level(checker, &stmt) : checker->at.block, stmt);
 }
 
 static void check_batches_statement(Checker *checker, const Node *call, const Node *body, Nest nest) {
@@ -262,17 +243,32 @@ static void check_batches_statement(Checker *checker, const Node *call, const No
         check_loop_body(checker, body, batches.body, nest);
 }
 
+// What a resumed run repeats is told from the run block's own text.
+static void check_save_or_load(Checker *checker, const Node *call, Nest nest) {
+    if (is_load(call) && nest.frame)
+        fail(checker, call->span, "load belongs in the run block itself, and not in a function");
+    else if (!is_load(call) && nest.carried)
+        fail(checker, call->span,
+             "a checkpoint does not keep the scratch field '%s', so this loop could not be resumed; declare that at "
+             "top level, or within the loop",
+             nest.carried->name);
+    else
+        check_checkpoint(checker, call, nest.advance || nest.in_batches);
+}
+
 static void check_call_statement(Checker *checker, const Node *call, Nest nest) {
     const Node *callee = node_child(call, 0);
-    Global *global = callee->kind == NODE_NAME ? find_global(checker, callee->text, callee->span) : NULL;
+    Global *global = find_callee(checker, callee);
     if (is_kernel(global))
-        check_stencil_call(checker, call, global, nest);
+        check_kernel_call(checker, call, global, nest);
+    else if (runs_things(checker, global))
+        inline_procedure(checker, global, call, &(Expr *){NULL});
     else if (is_batches_call(call))
         check_batches_statement(checker, call, NULL, nest);
     else if (node_is_name(callee, "regrid"))
         check_regrid(checker, call);
     else if (node_is_name(callee, "save") || is_load(call))
-        check_checkpoint(checker, call, nest.advance || nest.in_batches);
+        check_save_or_load(checker, call, nest);
     else if (node_is_name(callee, "require"))
         check_require(checker, call);
     else if (node_is_name(callee, "advance") || node_is_name(callee, "every"))
@@ -302,10 +298,17 @@ static void check_statement(Checker *checker, const Node *node, const Binding *s
     if (node->kind == NODE_FOR || node->kind == NODE_WHILE || node->kind == NODE_BLOCK)
         checker->stencil_calls += calls_stencil(checker, node);
     int draws = checker->draws_in_run;
+    nest.statement = nest.frame ? nest.statement : node;
+    checker->at.nest = &nest;
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: check_local(checker, node, scope); break;
-    case NODE_ASSIGN: check_assignment(checker, node, nest); break;
+    case NODE_FIELD: check_scratch_field(checker, node, scope, nest); break;
+    case NODE_BOUNDARY: check_scratch_boundary(checker, node, scope); break;
+    case NODE_RETURN: check_return(checker, node, nest); break;
+    case NODE_ASSIGN:
+        (is_field_assignment(node) ? check_field_assignment : check_assignment)(checker, node, nest);
+        break;
     case NODE_IF: check_if(checker, node, nest); break;
     case NODE_FOR: check_for(checker, node, nest); break;
     case NODE_WHILE: check_while(checker, node, nest); break;
@@ -323,18 +326,24 @@ static void check_statement(Checker *checker, const Node *node, const Binding *s
         break;
     default: fail(checker, node->span, "this can't stand in the run block; declarations belong at top level");
     }
+    checker->at.nest = NULL;
     // The turns of an advance differ in their step.
     const Stmt *last = list_last(checker->at.block);
     if (draws != checker->draws_in_run && last && stmt_is_loop(last) && last->kind != STMT_ADVANCE)
         count_turns(checker, last->body);
 }
 
-static void check_statements(Checker *checker, const Node *block, List *into, Nest nest) {
+void check_statements(Checker *checker, const Node *block, List *into, Nest nest) {
     Context outer = checker->at;
     checker->at.block = into;
     nest.depth++;
-    EACH (Node, node, block->children)
+    nest.block = block;
+    EACH (Node, node, block->children) {
+        int returns = nest.frame ? nest.frame->returns : 0;
         check_statement(checker, node, outer.bindings, nest);
+        if (nest.frame && nest.frame->returns > returns)
+            skip_if_returned(checker, node, nest);
+    }
     checker->at = outer;
 }
 
@@ -346,7 +355,9 @@ bool check_run(Checker *checker, Global *global) {
                      (Nest){.needs_dt = &needs_dt, .sets_dt = &sets_dt});
     if (needs_dt.source && !sets_dt)
         fail(checker, needs_dt, "this needs a time step, but the run block never sets dt");
-    if (diagnostics_status(checker->at.diagnostics) == KOSHI_OK)
-        review_checkpoints(checker);
+    if (diagnostics_status(checker->at.diagnostics) != KOSHI_OK)
+        return true;
+    settle_arguments(checker);
+    review_checkpoints(checker);
     return true;
 }

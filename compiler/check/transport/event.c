@@ -234,7 +234,7 @@ static bool run_while(Checker *checker, CallFrame *frame, const Node *node) {
 
 static bool run_call(Checker *checker, const CallFrame *frame, const Node *call) {
     const Node *callee = node_child(call, 0);
-    Global *global = callee->kind == NODE_NAME ? find_global(checker, callee->text, callee->span) : NULL;
+    Global *global = find_callee(checker, callee);
     if (global && global->node->kind == NODE_FUNCTION) {
         checker->at.in_expression = !frame->may_assign_state;
         bool sound = inline_function(checker, global, call);
@@ -253,7 +253,7 @@ static bool run_statement(Checker *checker, CallFrame *frame, const Node *node, 
     case NODE_LET:
     case NODE_VAR: return run_declaration(checker, node, scope);
     case NODE_ASSIGN: return run_assignment(checker, frame, node);
-    case NODE_RETURN: return run_return(checker, frame, node);
+    case NODE_RETURN: return has_value(checker, node) && run_return(checker, frame, node);
     case NODE_IF: return run_if(checker, frame, node);
     case NODE_FOR: return run_for(checker, frame, node);
     case NODE_WHILE: return run_while(checker, frame, node);
@@ -279,13 +279,6 @@ static bool run_block(Checker *checker, CallFrame *frame, const Node *block, Lis
         sound &= run_statement(checker, frame, node, outer.bindings);
     checker->at = outer;
     return sound;
-}
-
-static bool always_returns(const Node *block) {
-    const Node *last = list_last(block->children);
-    return last &&
-           (last->kind == NODE_RETURN || (last->kind == NODE_IF && node_count(last) > 2 &&
-                                          always_returns(node_child(last, 1)) && always_returns(node_child(last, 2))));
 }
 
 // The type of the result is known only after the last return, so a body may have to be taken twice.

@@ -267,16 +267,37 @@ void add_builtin_names(List *names) {
         list_add(names, function->name);
 }
 
+bool is_builtin_function(const char *name) {
+    bool found = math_function(name);
+    for (size_t k = 0; k < G_N_ELEMENTS(builtins); k++)
+        found |= text_equal(name, builtins[k].name);
+    return found;
+}
+
+// A parameter may stand for a built-in function, which looks at the name that it is called by.
+static const Node *with_callee(const Node *call, const char *name) {
+    if (text_equal(node_child(call, 0)->text, name))
+        return call;
+    Node *renamed = arena_copy(call, sizeof *call), *callee = arena_copy(node_child(call, 0), sizeof *callee);
+    callee->text = name;
+    renamed->children = list_copy(call->children);
+    renamed->children->pdata[0] = callee;
+    return renamed;
+}
+
 Expr *check_call(Checker *checker, const Node *call) {
     const Node *callee = node_child(call, 0);
     if (callee->kind == NODE_MEMBER && node_is_name(node_child(callee, 0), "grid"))
         return check_query(checker, call);
     if (callee->kind != NODE_NAME)
         return fail(checker, callee->span, "this is not a function; a product needs its '*'");
-    // A value can't be called, so one named like a function (a var `sum`, say) leaves that function usable.
-    Global *global = find_global(checker, callee->text, callee->span);
+    Global *global = find_callee(checker, callee);
+    if (!for_particles(checker) && checker->at.place != PLACE_RAY && runs_things(checker, global))
+        return procedure_value(checker, global, call);
     if (global && global->node->kind == NODE_FUNCTION)
         return inline_function(checker, global, call);
+    call = with_callee(call, callee_name(checker, callee));
+    callee = node_child(call, 0);
     if (is_action(callee->text))
         return can_have_effects(checker, call)
                    ? fail(checker, callee->span, "%s gives no value; it stands on a line of its own", callee->text)

@@ -95,6 +95,10 @@ static bool run_assignment(Checker *checker, const Flow *flow, const Node *node)
     return value;
 }
 
+bool has_value(Checker *checker, const Node *return_statement) {
+    return node_count(return_statement) || fail(checker, return_statement->span, "this return needs a value");
+}
+
 static bool run_return(Checker *checker, const Flow *flow, const Node *node) {
     if (!flow->result)
         return fail(checker, node->span, "only a function returns");
@@ -294,7 +298,7 @@ static bool run_statement(Checker *checker, Flow *flow, const Node *node, const 
     case NODE_LET:
     case NODE_VAR: return bind_new(checker, node, check_value(checker, node_child(node, 0)), scope)->value;
     case NODE_ASSIGN: return run_assignment(checker, flow, node);
-    case NODE_RETURN: return run_return(checker, flow, node);
+    case NODE_RETURN: return has_value(checker, node) && run_return(checker, flow, node);
     case NODE_BREAK:
     case NODE_CONTINUE: return run_jump(checker, flow, node);
     case NODE_IF: return run_if(checker, flow, node);
@@ -348,34 +352,9 @@ static Expr *run_body(Checker *checker, const Node *function) {
     return flow.result->value;
 }
 
-// The arguments in the order of the parameters, as one node.
-static Expr *check_arguments(Checker *checker, const Node *function, const Node *call) {
-    const Node *parameters = node_child(function, 0);
-    int count = node_count(parameters);
-    if (node_count(call) - 1 != count)
-        return fail(checker, call->span, "'%s' takes %d argument%s, but is given %d", function->text, count,
-                    count == 1 ? "" : "s", node_count(call) - 1);
-    const char **names = NEW_ARRAY(const char *, count + 1);
-    for (int k = 0; k < count; k++)
-        names[k] = node_child(parameters, k)->text;
-    Node **arguments = match_arguments(checker, call, names, count);
-    if (!arguments)
-        return NULL;
-    Expr **values = NEW_ARRAY(Expr *, count);
-    bool sound = true;
-    for (int k = 0; k < count; k++)
-        sound &= (values[k] = check_value(checker, arguments[k])) != NULL;
-    return sound ? ir_tuple(function->text, count, values) : NULL;
-}
-
 Expr *inline_function(Checker *checker, Global *function, const Node *call) {
-    for (const Call *active = checker->at.call; active; active = active->caller) {
-        meter_count(STEPS_OF_A_LINK);
-        if (active->function == function)
-            return fail(checker, call->span, "'%s' is recursive; functions are inlined, so none may call itself",
-                        function->node->text);
-    }
-    function->used = true;
+    if (is_recursive(checker, function, call))
+        return NULL;
     bool in_expression = checker->at.in_expression;
     checker->at.in_expression = true;
     Expr *arguments = check_arguments(checker, function->node, call);
@@ -387,16 +366,14 @@ Expr *apply_function(Checker *checker, Global *function, Span span, Expr *argume
     Map **results = &function->results[point_of_view(checker)];
     *results = *results ? *results : map_new();
     bool acts = checker->at.event && (!checker->at.in_expression || has_effects(checker, function));
+    for (int k = 0; checker->at.event && k < arguments->count; k++)
+        acts |= is_callable(arguments->args[k]);
     Expr *result = acts ? NULL : map_get(*results, arguments);
     if (result && (checker->at.place != PLACE_CONST || ir_is_constant(result)))
         return result;
     Context outer = checker->at;
     int effects = checker->effects, cell_values = checker->cell_values;
-    checker->at.module = function->module;
-    checker->at.bindings = NULL;
-    checker->at.call = NEW(Call, function, span, outer.call);
-    for (int k = 0; k < arguments->count; k++)
-        bind_new(checker, node_child(node_child(function->node, 0), k), NULL, NULL)->value = arguments->args[k];
+    enter_call(checker, function, span, arguments);
     result = acts ? run_with_effects(checker, function->node) : run_body(checker, function->node);
     checker->at = outer;
     if (result)

@@ -76,5 +76,7 @@ Expr *first_value_of_var(Checker *checker, const Node *declaration, Expr *value)
     if (written->kind != NODE_INDEX || node_child(written, 0)->kind != NODE_NAME || as_written(value) == value)
         return value;
     Holder holder = {.declaration = declaration, .column = node_child(written, 0)->text};
-    return is_only_a_name(checker->run->node, holder, false) ? as_written(value) : value;
+    return is_only_a_name((checker->at.call ? checker->at.call->function : checker->run)->node, holder, false)
+               ? as_written(value)
+               : value;
 }
