@@ -8,6 +8,7 @@ import commands
 import compiler
 import flow
 import kernels
+import others
 import particles
 import projection
 import ranks
@@ -21,6 +22,7 @@ GROUPS = {
     "stencils": stencils.rows,
     "waves": stencils.devito_rows,
     "kernels": kernels.rows,
+    "others": others.rows,
     "particles": particles.rows,
     "rays": rays.rows,
     "lattice": flow.lattice_rows,

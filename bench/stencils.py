@@ -43,12 +43,12 @@ def jacobi_row(bench: Bench) -> Row:
     return Row(f"Jacobi, {side} x {side}", cell_rate(ours), "Gcell/s", name, peer, ours["schedule"], cost)
 
 
-def beside_devito(bench: Bench, work: str, side: int, ours: Json, check: str, label: str = "") -> Row:
-    """`ours` also holds its `steps`, and as `check` the figure that Devito reports under the name `check`."""
+def beside_devito(bench: Bench, work: str, side: int, steps: int, ours: Json, label: str = "") -> Row:
     cost = bench.cost(ours, label)
     row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], cost=cost)
-    if theirs := bench.cpu_peer("devito_models", work, side, ours["steps"]):
-        check_agreement(row.work, ours["check"], theirs[check], 1e-3)
+    if theirs := bench.cpu_peer("devito_models", work, side, steps):
+        our_name, their_name = ("final_peak", "peak") if work == "acoustic" else ("energy", "energy")
+        check_agreement(row.work, ours["report"][our_name], theirs[their_name], 1e-3)
         row.peer_name = f"Devito {theirs['version']}"
         row.peer = ours["work"]["cell_updates"] / theirs["seconds"] / 1e9
     return row
@@ -56,11 +56,17 @@ def beside_devito(bench: Bench, work: str, side: int, ours: Json, check: str, la
 
 def devito_rows(bench: Bench) -> Iterator[Row]:
     ours = bench.koshi("bench/models/long_waves.koshi", n=4096, steps=96)
-    yield beside_devito(bench, "long_waves", 4096, ours | {"steps": 96, "check": ours["report"]["energy"]}, "energy")
+    yield beside_devito(bench, "long_waves", 4096, 96, ours)
     for cell in 12.5, 4.0 if bench.on_gpu else 6.25:
         ours = bench.koshi("dsl/examples/acoustic.koshi", cell=cell)
-        ours |= {"steps": ours["report"]["steps"], "check": ours["report"]["final_peak"]}
-        yield beside_devito(bench, "acoustic", round(1800 / cell) + 1, ours, "peak", "acoustic wave")
+        yield beside_devito(
+            bench,
+            "acoustic",
+            round(1800 / cell) + 1,
+            ours["report"]["steps"],
+            ours,
+            "acoustic wave" if cell < 12.5 else "",
+        )
 
 
 def slowest_build(bench: Bench) -> Row:

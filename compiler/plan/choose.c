@@ -68,7 +68,7 @@ static Candidate cheapest(const Contest *contest, const Region *region) {
     for (int steps = 1; steps <= region->most_steps; steps++) {
         Candidate candidate = cheapest_at(contest, region, steps);
         // Unless the kernel loops over them, more steps cost compiling time and registers, so they must pay clearly.
-        if (isfinite(candidate.cost) &&
+        if (candidate.schedule.by &&
             candidate.cost < (candidate.schedule.by->stepping == STEPS_LOOPED ? 0.98 : 0.97) * best.cost)
             best = candidate;
         if (candidate.cost > hopeless * best.cost) // Rims and registers only grow with the steps.

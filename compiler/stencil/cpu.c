@@ -64,7 +64,7 @@ static void sweep_planes(PieceSweep *sweep, List *block, Expr *range[3][2], Expr
 static void sweep_group(PieceSweep *sweep, List *block, Expr *step_front) {
     const Stage *stage = list_at(sweep->group, 0);
     int last = sweep->wave.axis;
-    Expr *range[3][2], *plane = ir_plus(step_front, -stage->lag);
+    Expr *range[3][2] = {0}, *plane = ir_plus(step_front, -stage->lag);
     sweep->stage = stage;
     sweep->pointers = map_new();
     for (int axis = 0; axis <= last; axis++) {

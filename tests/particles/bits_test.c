@@ -41,6 +41,7 @@ Test(bits, schedules_agree_in_double_precision) {
 }
 
 Test(bits, walks_agree_when_batches_fly_together_on_ranks) {
+    skip_optimiser();
     Outcome outcome = RUN_PARTICLES("walks", "--set", "histories=300", "--target", "cpu");
     const char *device = json_node_get_string(outcome_member(outcome, "device"));
     const char *packed = read_text(output_path("tallies.csv"));
