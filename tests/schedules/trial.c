@@ -24,6 +24,8 @@ Outcome run_simulated(const char *const *command) {
     // Two work-items that write the same value still race.
     g_strv_builder_add_many(builder, "oclgrind", "--data-races", "--uniform-writes", "--check-api", "--max-errors", "3",
                             "--max-wgsize", text_of("%d", LARGEST_GROUP), "--log", scratch_path("oclgrind.log"), NULL);
+    // Oclgrind charges a kernel with the local memory of all those whose names start with its own.
+    g_strv_builder_add_many(builder, "--local-mem-size", "131072", NULL);
     g_strv_builder_addv(builder, (const char **)command);
     g_auto(GStrv) whole = g_strv_builder_end(builder);
     g_remove(scratch_path("oclgrind.log"));

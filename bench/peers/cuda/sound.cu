@@ -57,5 +57,5 @@ template <int STRETCH> const real *run(int wide, int high) {
 int main() {
     for (auto group : {std::pair{32, 4}, {32, 8}, {16, 16}})
         run<32>(group.first, group.second), run<128>(group.first, group.second);
-    report(sum_of_powers(run<32>(32, 16), SIZE, 2));
+    report(sum_of_powers(run<32>(32, 64 / sizeof(real)), SIZE, 2)); // Doubles leave too few registers for 512 threads.
 }
