@@ -241,7 +241,7 @@ static void run_block(KoshiState *m) {
 
 static const KoshiDomainInfo domains[] = {
     {.operations = &koshi_box_operations, .grid_offset = offsetof(KoshiState, grid), .site = 23,
-        .least_cells = {1, 1, 0}, .halo = {5, 5, 0}, .padding = {8, 7, 0}},
+        .least_cells = {1, 1, 0}, .halo = {6, 6, 0}, .padding = {11, 8, 0}},
 };
 
 static const KoshiMember params[] = {
@@ -296,7 +296,7 @@ static const KoshiArgument min_of_cells_arguments[] = {
     {.kind = KOSHI_BUFFER, .access = KOSHI_WRITE}, // results
 };
 
-static const KoshiArgument conduct_5_steps_arguments[] = {
+static const KoshiArgument conduct_6_steps_arguments[] = {
     {.kind = KOSHI_UNIFORMS}, // given
     {.kind = KOSHI_FIELD, .access = KOSHI_READ_BESIDE}, // k
     {.kind = KOSHI_FIELD, .index = 1, .access = KOSHI_READ_BESIDE}, // T
@@ -343,9 +343,9 @@ static const KoshiKernel kernels[] = {
     {.name = "min_of_cells", .launch = KOSHI_BY_TILES, .group = {32, 4}, .tile = {1, 1, 1}, .steps = 1,
         .uniforms = sizeof(struct min_of_cells_given), .fill = give_min_of_cells, .argument_count = 4,
         .arguments = min_of_cells_arguments},
-    {.name = "conduct_5_steps", .launch = KOSHI_BY_TILES, .group = {16, 16}, .tile = {6, 6, 1}, .steps = 5,
-        .halo = {5, 5, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 6,
-        .arguments = conduct_5_steps_arguments},
+    {.name = "conduct_6_steps", .launch = KOSHI_BY_TILES, .group = {16, 16}, .tile = {20, 4, 1}, .steps = 6,
+        .halo = {6, 6, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 6,
+        .arguments = conduct_6_steps_arguments},
     {.name = "conduct_step", .launch = KOSHI_BY_TILES, .group = {16, 16}, .tile = {14, 14, 1}, .steps = 1,
         .halo = {1, 1, 0}, .uniforms = sizeof(struct conduct_given), .fill = give_conduct, .argument_count = 6,
         .arguments = conduct_step_arguments},
@@ -458,8 +458,8 @@ static const unsigned char koshi_source[] = {
 };
 
 static const KoshiModel koshi_description = {
-    .name = "heat", .target = "gpu", .schedule = "resident,steps=5,cells=1x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_f09c0caf7afe6fdf_heat",
+    .name = "heat", .target = "gpu", .schedule = "resident,steps=6,cells=2x1,group=16x16,exchange=local",
+    .source = (const char *)koshi_source, .signature = "koshi_image_6980b9f1bbffb6ab_heat",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,

@@ -608,13 +608,13 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
     koshi_total_leave(&total, KOSHI_TOTAL_MIN, &totals[0], &results[work.result], 0, 1);
 }
 
-struct conduct_5_steps_given_steps {
-    struct conduct_given at[5];
+struct conduct_6_steps_given_steps {
+    struct conduct_given at[6];
 };
 
-// up to 5 steps of conduct: resident,steps=5,cells=1x1,group=16x16,exchange=local
+// up to 6 steps of conduct: resident,steps=6,cells=2x1,group=16x16,exchange=local
 __attribute__((reqd_work_group_size(16, 16, 1)))
-kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const struct conduct_5_steps_given_steps given,
+kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const struct conduct_6_steps_given_steps given,
     global const float *restrict k, global const float *restrict T, global float *restrict T_next,
     global const float *restrict x_term, global const float *restrict y_term) {
     k += box.first;
@@ -622,124 +622,165 @@ kernel void conduct_5_steps(const KoshiBox box, const KoshiWork work, const stru
     T_next += box.first;
     x_term += box.table_first[0];
     y_term += box.table_first[1];
-    local float exchange[288];
+    local float exchange[544];
     const int x_low = -box.origin[0];
     const int x_high = box.cells[0] - box.origin[0];
     const int y_low = -box.origin[1];
     const int y_high = box.cells[1] - box.origin[1];
     const int member = 16 * (int)get_local_id(1) + (int)get_local_id(0);
-    const int tile_x = 6 * (int)get_group_id(0);
-    const int tile_x_end = min(tile_x + 6, box.extent[0]);
-    const int ix = min(tile_x + (int)get_local_id(0) - 5, box.extent[0] + 5);
+    const int tile_x = 20 * (int)get_group_id(0);
+    const int tile_x_end = min(tile_x + 20, box.extent[0]);
+    const int ix = min(tile_x + 2 * (int)get_local_id(0) - 6, 2 * ((box.extent[0] + 7) / 2));
     const bool owns = ix >= tile_x && ix < tile_x_end;
-    const int tile_y = 6 * (int)get_group_id(1);
-    const int tile_y_end = min(tile_y + 6, box.extent[1]);
-    const int iy = min(tile_y + (int)get_local_id(1) - 5, box.extent[1] + 5);
+    const int tile_y = 4 * (int)get_group_id(1);
+    const int tile_y_end = min(tile_y + 4, box.extent[1]);
+    const int iy = min(tile_y + (int)get_local_id(1) - 6, box.extent[1] + 6);
     const int first_owned = tile_y - iy;
     const int end_owned = tile_y_end - iy;
 
     // Each stage's values in this work-item's cells
-    float k_in[1][3][3] = {0};
-    float T_in[1][3][3] = {0};
-    float T_new[1][1][1] = {0};
+    float k_in[1][3][4] = {0};
+    float T_in[1][3][4] = {0};
+    float T_new[1][1][2] = {0};
     const long cell = box.row * iy + ix;
-    k_in[0][1][1] = k[cell];
-    T_in[0][1][1] = T[cell];
-    k_in[0][0][1] = k[cell - box.row];
-    k_in[0][2][1] = k[cell + box.row];
+    const float2 row = *(global const float2 *)&k[cell];
+    k_in[0][1][1] = row.s0;
+    k_in[0][1][2] = row.s1;
+    const float2 row_2 = *(global const float2 *)&T[cell];
+    T_in[0][1][1] = row_2.s0;
+    T_in[0][1][2] = row_2.s1;
+    const float2 row_3 = *(global const float2 *)&k[cell - box.row];
+    k_in[0][0][1] = row_3.s0;
+    k_in[0][0][2] = row_3.s1;
+    const float2 row_4 = *(global const float2 *)&k[cell + box.row];
+    k_in[0][2][1] = row_4.s0;
+    k_in[0][2][2] = row_4.s1;
     k_in[0][1][0] = k[cell - 1];
-    k_in[0][1][2] = k[cell + 1];
-    if (tile_x - 5 >= x_low + 1 && tile_x + 11 <= x_high - 1 && tile_y - 5 >= y_low + 1 && tile_y + 11 <= y_high - 1) {
+    k_in[0][1][3] = k[cell + 2];
+    if (tile_x - 6 >= x_low + 1 && tile_x + 26 <= x_high - 1 && tile_y - 6 >= y_low + 1 && tile_y + 10 <= y_high - 1) {
         #pragma unroll 1
-        for (int step = work.first_step; step < 5; step++) {
-            exchange[member + 16] = T_in[0][1][1];
+        for (int step = work.first_step; step < 6; step++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                exchange[member + (-512 + 256 * i) + 528] = T_in[0][1][i + 1];
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
             // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
-            T_in[0][0][1] = exchange[member];
-            T_in[0][2][1] = exchange[member + 32];
-            T_in[0][1][0] = exchange[member + 15];
-            T_in[0][1][2] = exchange[member + 17];
-            const float T_here = T_in[0][1][1];
-            const float k_ym1 = k_in[0][0][1];
-            const float k_here = k_in[0][1][1];
-            const float k_ym1_plus_k_here = k_ym1 + k_here;
-            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 * koshi_lone_dividef(k_here,
-                k_ym1_plus_k_here)) * ((T_here - T_in[0][0][1]) * given.at[4].inv_dy);
-            const float k_yp1 = k_in[0][2][1];
-            const float k_here_plus_k_yp1 = k_here + k_yp1;
-            const float k_here_times_2 = 2.0f * k_here;
-            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_yp1,
-                k_here_plus_k_yp1)) * ((T_in[0][2][1] - T_here) * given.at[4].inv_dy);
-            const float k_xm1 = k_in[0][1][0];
-            const float k_xm1_plus_k_here = k_xm1 + k_here;
-            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 * koshi_lone_dividef(k_here,
-                k_xm1_plus_k_here)) * ((T_here - T_in[0][1][0]) * given.at[4].inv_dx);
-            const float k_xp1 = k_in[0][1][2];
-            const float k_here_plus_k_xp1 = k_here + k_xp1;
-            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_xp1,
-                k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.at[4].inv_dx);
-            const float T_new_numerator = fma(given.at[4].dt * minus_flux_1_ym1 - given.at[4].dt * minus_flux_1,
-                given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt * minus_flux_0) *
-                given.at[4].inv_dx);
-            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
-            const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                T_in[0][0][i + 1] = exchange[member + (-512 + 256 * i) + 512];
+            }
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                T_in[0][2][i + 1] = exchange[member + (512 + 256 * i) - 480];
+            }
+            T_in[0][1][0] = exchange[member + 271];
+            T_in[0][1][3] = exchange[member + 17];
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float T_here = T_in[0][1][i + 1];
+                const float k_ym1 = k_in[0][0][i + 1];
+                const float k_here = k_in[0][1][i + 1];
+                const float k_ym1_plus_k_here = k_ym1 + k_here;
+                const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+                    koshi_lone_dividef(k_here, k_ym1_plus_k_here)) * ((T_here - T_in[0][0][i + 1]) *
+                    given.at[5].inv_dy);
+                const float k_yp1 = k_in[0][2][i + 1];
+                const float k_here_plus_k_yp1 = k_here + k_yp1;
+                const float k_here_times_2 = 2.0f * k_here;
+                const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
+                    koshi_lone_dividef(k_yp1, k_here_plus_k_yp1)) * ((T_in[0][2][i + 1] - T_here) * given.at[5].inv_dy);
+                const float k_xm1 = k_in[0][1][i];
+                const float k_xm1_plus_k_here = k_xm1 + k_here;
+                const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+                    koshi_lone_dividef(k_here, k_xm1_plus_k_here)) * ((T_here - T_in[0][1][i]) * given.at[5].inv_dx);
+                const float k_xp1 = k_in[0][1][i + 2];
+                const float k_here_plus_k_xp1 = k_here + k_xp1;
+                const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
+                    koshi_lone_dividef(k_xp1, k_here_plus_k_xp1)) * ((T_in[0][1][i + 2] - T_here) * given.at[5].inv_dx);
+                const float T_new_numerator = fma(given.at[5].dt * minus_flux_1_ym1 - given.at[5].dt * minus_flux_1,
+                    given.at[5].inv_dy, (given.at[5].dt * minus_flux_0_xm1 - given.at[5].dt * minus_flux_0) *
+                    given.at[5].inv_dx);
+                const bool in_plug = koshi_lone_sqrtf(x_term[ix + i] + y_term[iy]) < given.at[5].plug_radius;
+                const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
+                T_new[0][0][i] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
-            T_in[0][1][1] = T_new[0][0][0];
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                T_in[0][1][i + 1] = T_new[0][0][i];
+            }
         }
     } else {
         #pragma unroll 1
-        for (int step = work.first_step; step < 5; step++) {
-            exchange[member + 16] = T_in[0][1][1];
+        for (int step = work.first_step; step < 6; step++) {
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                exchange[member + (-512 + 256 * i) + 528] = T_in[0][1][i + 1];
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
 
             // T' of conduct
             // heat.koshi:24: T' = T - divergence(dt * flux) / capacity
-            T_in[0][0][1] = exchange[member];
-            T_in[0][2][1] = exchange[member + 32];
-            T_in[0][1][0] = exchange[member + 15];
-            T_in[0][1][2] = exchange[member + 17];
-            const float T_here = T_in[0][1][1];
-            const bool near_y_low = iy < y_low + 1;
-            const float k_here = k_in[0][1][1];
-            const float k_ym1 = near_y_low ? k_here : k_in[0][0][1];
-            const float k_ym1_plus_k_here = k_ym1 + k_here;
-            const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 * koshi_lone_dividef(k_here,
-                k_ym1_plus_k_here)) * ((T_here - (near_y_low ? T_here : T_in[0][0][1])) * given.at[4].inv_dy);
-            const bool near_y_high = iy >= y_high - 1;
-            const float k_yp1 = near_y_high ? k_here : k_in[0][2][1];
-            const float k_here_plus_k_yp1 = k_here + k_yp1;
-            const float k_here_times_2 = 2.0f * k_here;
-            const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_yp1,
-                k_here_plus_k_yp1)) * (((near_y_high ? T_here : T_in[0][2][1]) - T_here) * given.at[4].inv_dy);
-            const bool near_x_low = ix < x_low + 1;
-            const float k_xm1 = near_x_low ? k_here : k_in[0][1][0];
-            const float k_xm1_plus_k_here = k_xm1 + k_here;
-            const float forward_difference_xm1 = (T_here - (near_x_low ? given.at[4].hot_term - T_here :
-                T_in[0][1][0])) * given.at[4].inv_dx;
-            const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 * koshi_lone_dividef(k_here,
-                k_xm1_plus_k_here)) * forward_difference_xm1;
-            const bool near_x_high = ix >= x_high - 1;
-            const float k_xp1 = near_x_high ? k_here : k_in[0][1][2];
-            const float k_here_plus_k_xp1 = k_here + k_xp1;
-            const float forward_difference = ((near_x_high ? given.at[4].cold_term - T_here : T_in[0][1][2]) - T_here) *
-                given.at[4].inv_dx;
-            const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 * koshi_lone_dividef(k_xp1,
-                k_here_plus_k_xp1)) * forward_difference;
-            const float T_new_numerator = fma(given.at[4].dt * minus_flux_1_ym1 - given.at[4].dt * minus_flux_1,
-                given.at[4].inv_dy, (given.at[4].dt * minus_flux_0_xm1 - given.at[4].dt * minus_flux_0) *
-                given.at[4].inv_dx);
-            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.at[4].plug_radius;
-            const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
-            T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                T_in[0][0][i + 1] = exchange[member + (-512 + 256 * i) + 512];
+            }
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                T_in[0][2][i + 1] = exchange[member + (512 + 256 * i) - 480];
+            }
+            T_in[0][1][0] = exchange[member + 271];
+            T_in[0][1][3] = exchange[member + 17];
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                const float T_here = T_in[0][1][i + 1];
+                const bool near_y_low = iy < y_low + 1;
+                const float k_here = k_in[0][1][i + 1];
+                const float k_ym1 = near_y_low ? k_here : k_in[0][0][i + 1];
+                const float k_ym1_plus_k_here = k_ym1 + k_here;
+                const float minus_flux_1_ym1 = (k_ym1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_ym1 *
+                    koshi_lone_dividef(k_here, k_ym1_plus_k_here)) *
+                    ((T_here - (near_y_low ? T_here : T_in[0][0][i + 1])) * given.at[5].inv_dy);
+                const bool near_y_high = iy >= y_high - 1;
+                const float k_yp1 = near_y_high ? k_here : k_in[0][2][i + 1];
+                const float k_here_plus_k_yp1 = k_here + k_yp1;
+                const float k_here_times_2 = 2.0f * k_here;
+                const float minus_flux_1 = (k_here_plus_k_yp1 == 0.0f ? 0.0f : k_here_times_2 *
+                    koshi_lone_dividef(k_yp1, k_here_plus_k_yp1)) *
+                    (((near_y_high ? T_here : T_in[0][2][i + 1]) - T_here) * given.at[5].inv_dy);
+                const bool near_x_low = ix + i < x_low + 1;
+                const float k_xm1 = near_x_low ? k_here : k_in[0][1][i];
+                const float k_xm1_plus_k_here = k_xm1 + k_here;
+                const float forward_difference_xm1 = (T_here - (near_x_low ? given.at[5].hot_term - T_here :
+                    T_in[0][1][i])) * given.at[5].inv_dx;
+                const float minus_flux_0_xm1 = (k_xm1_plus_k_here == 0.0f ? 0.0f : 2.0f * k_xm1 *
+                    koshi_lone_dividef(k_here, k_xm1_plus_k_here)) * forward_difference_xm1;
+                const bool near_x_high = ix + i >= x_high - 1;
+                const float k_xp1 = near_x_high ? k_here : k_in[0][1][i + 2];
+                const float k_here_plus_k_xp1 = k_here + k_xp1;
+                const float forward_difference = ((near_x_high ? given.at[5].cold_term - T_here : T_in[0][1][i + 2]) -
+                    T_here) * given.at[5].inv_dx;
+                const float minus_flux_0 = (k_here_plus_k_xp1 == 0.0f ? 0.0f : k_here_times_2 *
+                    koshi_lone_dividef(k_xp1, k_here_plus_k_xp1)) * forward_difference;
+                const float T_new_numerator = fma(given.at[5].dt * minus_flux_1_ym1 - given.at[5].dt * minus_flux_1,
+                    given.at[5].inv_dy, (given.at[5].dt * minus_flux_0_xm1 - given.at[5].dt * minus_flux_0) *
+                    given.at[5].inv_dx);
+                const bool in_plug = koshi_lone_sqrtf(x_term[ix + i] + y_term[iy]) < given.at[5].plug_radius;
+                const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
+                T_new[0][0][i] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
+            }
             barrier(CLK_LOCAL_MEM_FENCE);
-            T_in[0][1][1] = T_new[0][0][0];
+            #pragma unroll
+            for (int i = 0; i < 2; i++) {
+                T_in[0][1][i + 1] = T_new[0][0][i];
+            }
         }
     }
     if (owns && 0 >= first_owned && 0 < end_owned) {
-        T_next[cell] = T_new[0][0][0];
+        *(global float2 *)&T_next[cell] = (float2)(T_new[0][0][0], T_new[0][0][1]);
     }
 }
 
@@ -933,5 +974,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f09c0caf7afe6fdf_heat(void) {
+kernel void koshi_image_6980b9f1bbffb6ab_heat(void) {
 }
