@@ -37,6 +37,7 @@ static Code call(Printer *printer, const char *function, const Expr *expr) {
 static Code helper_call(Printer *printer, const Expr *expr) {
     const Helper *helper = expr->ref;
     needs_file(printer, helper->file);
+    printer->maths_calls += helper->file == FILE_MATHS;
     return call(printer, helper->name, expr);
 }
 

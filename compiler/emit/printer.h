@@ -41,7 +41,8 @@ typedef struct Printer {
     const char *subject;    // what that statement assigns or calls, after which its nameless values are called
     struct Reuse *reuse;    // on the host, where statements share values; else NULL
 
-    bool files[HELPER_FILES]; // that the code so far needs
+    bool files[HELPER_FILES];          // that the code so far needs
+    int maths_calls, most_maths_calls; // of cl/maths.cl, in this kernel and in any so far
 
     void (*print)(struct Printer *printer, const Stmt *stmt); // print_statement, or the host's own
     void *data;

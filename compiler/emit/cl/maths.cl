@@ -38,28 +38,28 @@ KOSHI_INLINE double koshi_exp_of_pair(KoshiPair a, bool fine) {
     return value * koshi_two_to_the(some) * koshi_two_to_the(n - some);
 }
 
-KOSHI_INLINE double koshi_exp2_of(double a, bool fine) {
+KOSHI_MATHS double koshi_exp2_of(double a, bool fine) {
     return koshi_exp_of_pair((KoshiPair){a * M_LN2, fma(a, 2.3190468138462996e-17, fma(a, M_LN2, -a * M_LN2))}, fine);
 }
 
-KOSHI_INLINE double koshi_expm1_of(double a, bool fine) {
+KOSHI_MATHS double koshi_expm1_of(double a, bool fine) {
     a = koshi_within(a, -40, 710);
     const double n = rint(a * M_LOG2E), halved = koshi_two_to_the(n - 1);
     return 2 * fma(halved, koshi_exp_rest((KoshiPair){a, 0}, n, fine), halved - 0.5);
 }
 
-KOSHI_INLINE double koshi_tanh_of(double a, bool fine) {
+KOSHI_MATHS double koshi_tanh_of(double a, bool fine) {
     const double e = koshi_expm1_of(2 * koshi_within(fabs(a), 0, 20), fine);
     return copysign(e / (e + 2), a);
 }
 
 // These two start from half the argument, so that nothing overflows before the result does.
-KOSHI_INLINE double koshi_sinh_of(double a, bool fine) {
+KOSHI_MATHS double koshi_sinh_of(double a, bool fine) {
     const double e = koshi_expm1_of(0.5 * koshi_within(fabs(a), 0, 800), fine), root = e + 1;
     return copysign(0.5 * (e + e / root) * (root + 1 / root), a);
 }
 
-KOSHI_INLINE double koshi_cosh_of(double a, bool fine) {
+KOSHI_MATHS double koshi_cosh_of(double a, bool fine) {
     const double root = koshi_exp_of_pair((KoshiPair){0.5 * fabs(a), 0}, fine), halved = 0.5 * root * root;
     return halved + 0.25 / halved;
 }
@@ -85,11 +85,11 @@ KOSHI_INLINE KoshiPair koshi_log_pair(double a, bool fine) {
                        fine && is_usual ? sum - high + rest : 0};
 }
 
-KOSHI_INLINE double koshi_log_of(double a, bool fine) {
+KOSHI_MATHS double koshi_log_of(double a, bool fine) {
     return koshi_log_pair(a, fine).high;
 }
 
-KOSHI_INLINE double koshi_log1p_of(double a, bool fine) {
+KOSHI_MATHS double koshi_log1p_of(double a, bool fine) {
     const double sum = 1 + a;
     const KoshiPair value = koshi_log_pair(sum, fine);
     return value.high + (fabs(value.high) < 40 ? value.low + (a - (sum - 1)) / sum : 0);
@@ -102,21 +102,21 @@ KOSHI_INLINE KoshiPair koshi_log_times(double a, KoshiPair factor, bool fine) {
     return (KoshiPair){high, fine && fabs(high) <= DBL_MAX ? low : 0};
 }
 
-KOSHI_INLINE double koshi_log2_of(double a, bool fine) {
+KOSHI_MATHS double koshi_log2_of(double a, bool fine) {
     const KoshiPair value = koshi_log_times(a, (KoshiPair){M_LOG2E, 2.0355273740931033e-17}, fine);
     return value.high + value.low;
 }
 
-KOSHI_INLINE double koshi_log10_of(double a, bool fine) {
+KOSHI_MATHS double koshi_log10_of(double a, bool fine) {
     const KoshiPair value = koshi_log_times(a, (KoshiPair){M_LOG10E, 1.098319650216765e-17}, fine);
     return value.high + value.low;
 }
 
-KOSHI_INLINE double koshi_cbrt_of(double a, bool fine) {
+KOSHI_MATHS double koshi_cbrt_of(double a, bool fine) {
     return copysign(koshi_exp_of_pair(koshi_log_times(fabs(a), (KoshiPair){1.0 / 3, 0x1p-54 / 3}, fine), fine), a);
 }
 
-KOSHI_INLINE double koshi_pow_of(double a, double b, bool fine) {
+KOSHI_MATHS double koshi_pow_of(double a, double b, bool fine) {
     const double size = koshi_exp_of_pair(koshi_log_times(fabs(a), (KoshiPair){b, 0}, fine), fine);
     const bool is_whole = rint(b) == b, is_odd = is_whole & (2 * rint(0.5 * b) != b);
     const bool is_one = (b == 0) | (a == 1) | ((a == -1) & is_whole),
@@ -125,7 +125,7 @@ KOSHI_INLINE double koshi_pow_of(double a, double b, bool fine) {
 }
 
 // A power of two keeps the squares in range.
-KOSHI_INLINE double koshi_hypot_of(double a, double b, bool fine) {
+KOSHI_MATHS double koshi_hypot_of(double a, double b, bool fine) {
     const double size = fine ? fabs(a) + fabs(b) : 1, n = size > 0x1p500 ? -600 : size < 0x1p-500 ? 600 : 0;
     a *= koshi_two_to_the(n);
     b *= koshi_two_to_the(n);
@@ -133,7 +133,7 @@ KOSHI_INLINE double koshi_hypot_of(double a, double b, bool fine) {
 }
 
 // This one stays scalar. Most remainders are of a value within two periods of 0, where a subtraction is exact.
-KOSHI_INLINE double koshi_fmod_of(double a, double b, bool fine) {
+KOSHI_MATHS double koshi_fmod_of(double a, double b, bool fine) {
     const double size = fabs(a), period = fabs(b);
     return size < period ? a : size < 2 * period ? copysign(size - period, a) : fmod(a, b);
 }
@@ -156,20 +156,20 @@ KOSHI_INLINE double koshi_turned_sin(double a, int quarters, bool fine) {
     return as_double(as_ulong(quadrant & 1 ? fma(t, cosine, 1) : fma(r * t, sine, r)) ^ (quadrant & 2) << 62);
 }
 
-KOSHI_INLINE double koshi_sin_of(double a, bool fine) {
+KOSHI_MATHS double koshi_sin_of(double a, bool fine) {
     return koshi_turned_sin(a, 0, fine);
 }
 
-KOSHI_INLINE double koshi_cos_of(double a, bool fine) {
+KOSHI_MATHS double koshi_cos_of(double a, bool fine) {
     return koshi_turned_sin(a, 1, fine);
 }
 
-KOSHI_INLINE double koshi_tan_of(double a, bool fine) {
+KOSHI_MATHS double koshi_tan_of(double a, bool fine) {
     return koshi_sin_of(a, fine) / koshi_cos_of(a, fine);
 }
 
 // The series gives the angle from the nearest axis or diagonal.
-KOSHI_INLINE double koshi_atan2_of(double y, double x, bool fine) {
+KOSHI_MATHS double koshi_atan2_of(double y, double x, bool fine) {
     const bool is_steep = fabs(y) > fabs(x);
     const double larger = fabs(is_steep ? y : x), smaller = fabs(is_steep ? x : y), scale = larger > 1 ? 0.5 : 1;
     const bool is_slanted = (smaller >= (M_SQRT2 - 1) * larger) & (smaller > 0);
@@ -184,15 +184,15 @@ KOSHI_INLINE double koshi_atan2_of(double y, double x, bool fine) {
     return copysign(as_long(x) < 0 ? M_PI - acute : acute, y);
 }
 
-KOSHI_INLINE double koshi_atan_of(double a, bool fine) {
+KOSHI_MATHS double koshi_atan_of(double a, bool fine) {
     return koshi_atan2_of(a, 1, fine);
 }
 
-KOSHI_INLINE double koshi_asin_of(double a, bool fine) {
+KOSHI_MATHS double koshi_asin_of(double a, bool fine) {
     return koshi_atan2_of(a, sqrt(fma(-a, a, 1)), fine);
 }
 
-KOSHI_INLINE double koshi_acos_of(double a, bool fine) {
+KOSHI_MATHS double koshi_acos_of(double a, bool fine) {
     return koshi_atan2_of(sqrt(fma(-a, a, 1)), a, fine);
 }
 #else
