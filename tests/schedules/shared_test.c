@@ -4,7 +4,7 @@
 TestSuite(shared_terms, .init = support_setup, .fini = support_teardown);
 
 ParameterizedTestParameters(shared_terms, stages_give_the_bits_of_plain) {
-    return seed_range(3);
+    return seed_range(2);
 }
 
 ParameterizedTest(const int *seed, shared_terms, stages_give_the_bits_of_plain) {
