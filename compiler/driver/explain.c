@@ -30,9 +30,11 @@ static void explain_memory(const Program *program) {
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
     Map *said = map_new_text();
     EACH (Kernel, kernel, program->kernels)
-        EACH (Swap, swap, kernel->region->superstep ? NULL : kernel->swaps)
-            if (g_hash_table_add(said, (char *)swap_text(kernel, swap)))
-                puts(swap_text(kernel, swap));
+        EACH (Swap, swap, kernel->region->superstep ? NULL : kernel->swaps) {
+            const char *line = swap_text(kernel, swap);
+            if (g_hash_table_add(said, (char *)line))
+                puts(line);
+        }
     if (program->model->refinement)
         printf("refined   from that, in blocks %d cells wide, with halos %d deep\n", program->model->refinement->block,
                program->blocks.depth);

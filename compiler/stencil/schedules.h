@@ -115,8 +115,8 @@ double fit_cpu(const Program *program, const Region *region, Schedule *schedule)
 
 // ---- fused.c
 
-// A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double issuing_factor(int operations); // by which a stage of so many is slower than its count
+// A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
 int most_steps(const Program *program, int asked, int likely, const Uniforms *uniforms); // of a pass
 Builder *begin_fused(Program *program, const Region *region, const Pass *pass, const Schedule *schedule);

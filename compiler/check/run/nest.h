@@ -29,6 +29,7 @@ typedef struct Nest {
 } Nest;
 
 // ---- run.c
+bool is_field_assignment(const Node *node);
 void check_statements(Checker *checker, const Node *block, List *into, Nest nest);
 Symbol *store_on_host(Checker *checker, const char *name, Span span, Expr *value);
 Expr *with_copies_of(Checker *checker, Expr *value, SymbolKind kind); // reads copies of such symbols, which it makes

@@ -27,8 +27,7 @@ static unsigned actions_in(Checker *checker, const Node *function, const Node *n
     if (node->kind == NODE_BLOCK || (node->kind == NODE_ASSIGN && assigns_outside(checker, function, node)))
         actions = RUNS_THINGS | CHANGES_VARS;
     else if (node->kind == NODE_FIELD || node->kind == NODE_WHILE ||
-             (node->kind == NODE_CALL && is_statement && !is_require(node)) ||
-             (node->kind == NODE_ASSIGN && assignment_root(node_child(node, 0))->kind == NODE_PRIME))
+             (node->kind == NODE_CALL && is_statement && !is_require(node)) || is_field_assignment(node))
         actions = RUNS_THINGS;
     EACH (Node, child, node->children)
         actions |= actions_in(checker, function, child, node->kind == NODE_LIST);

@@ -75,7 +75,7 @@ static Symbol *assignable_symbol(Checker *checker, const Node *root) {
     return fail(checker, root->span, "'%s' can't be assigned here: %s", root->text, why);
 }
 
-static bool is_field_assignment(const Node *node) {
+bool is_field_assignment(const Node *node) {
     return node->kind == NODE_ASSIGN && assignment_root(node_child(node, 0))->kind == NODE_PRIME;
 }
 
