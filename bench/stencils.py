@@ -47,8 +47,10 @@ def beside_devito(bench: Bench, work: str, side: int, steps: int, ours: Json, la
     cost = bench.cost(ours, label)
     row = Row(f"{work}, {side} a side", cell_rate(ours), "Gcell/s", note=ours["schedule"], cost=cost)
     if theirs := bench.cpu_peer("devito_models", work, side, steps):
-        our_name, their_name = ("final_peak", "peak") if work == "acoustic" else ("energy", "energy")
-        check_agreement(row.work, ours["report"][our_name], theirs[their_name], 1e-3)
+        if work == "acoustic":
+            check_agreement(row.work, ours["report"]["final_peak"], theirs["peak"], 1e-3)
+        else:
+            check_agreement(row.work, ours["report"]["energy"], theirs["energy"], 1e-4)
         row.peer_name = f"Devito {theirs['version']}"
         row.peer = ours["work"]["cell_updates"] / theirs["seconds"] / 1e9
     return row
