@@ -1,5 +1,5 @@
 // Encodes a page as a PNG. cairo's own encoder tries each filter on each row and deflates with zlib, which takes forty
-// times as long as one filter and ISA-L do, for a file that is a sixth smaller.
+// times as long as one filter and ISA-L do, for a file that is at most a third smaller.
 #include "files/picture.h"
 
 #include <endian.h>
@@ -12,7 +12,6 @@ enum { TRUE_COLOUR = 2, FILTER_UP = 2, CHUNK_HEAD = 8, CHUNK_TAIL = 4, ROOM_FOR_
 
 typedef struct {
     struct isal_zstream stream;
-    uint8_t work[ISAL_DEF_LVL1_DEFAULT];
     uint8_t row[]; // with a spare byte
 } Deflater;
 
@@ -51,9 +50,8 @@ static uint32_t deflate_rows(Deflater *deflater, cairo_surface_t *page, uint8_t 
     int width = cairo_image_surface_get_width(page), height = cairo_image_surface_get_height(page);
     isal_deflate_init(stream);
     stream->gzip_flag = IGZIP_ZLIB;
-    stream->level = 1;
-    stream->level_buf = deflater->work;
-    stream->level_buf_size = sizeof deflater->work;
+    // At levels 1 and 2 the bytes depend on the stream's address, so one picture could give two different files.
+    stream->level = 0;
     stream->next_out = out;
     stream->avail_out = (uint32_t)room;
     for (int j = 0; j < height; j++) {
