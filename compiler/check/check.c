@@ -221,7 +221,7 @@ static Model *model_new(const char *path) {
         NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
             .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP), .params = list_new(),
             .symbols = list_new(), .globals = list_new(), .counters = list_new(), .fields = list_new(),
-            .stencils = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
+            .stencils = list_new(), .solvers = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
     model->domains = list_of_one(&model->grid);
     return model;
 }
@@ -266,6 +266,9 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
     if (diagnostics_status(diagnostics) != KOSHI_OK)
         return NULL;
     trace_provenance(checker);
+    check_within_budget(checker, expand_solves);
+    if (diagnostics_status(diagnostics) != KOSHI_OK)
+        return NULL;
     settle_fields(checker->model);
     measure_from_origin(checker->model);
     return checker->model;

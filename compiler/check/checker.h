@@ -148,6 +148,7 @@ typedef struct {
     List *doubts;     // notes on table columns that were read as text
     int effects;      // counts what makes a value depend on where it is evaluated
     int cell_values;  // counts the expressions that vary with the cell
+    Solver *solver;   // whose copy of the library's solver is being checked
     int draws, draws_in_run;
     Symbol *turns; // of the loops of the run block that draw
     int stencil_calls;
@@ -158,6 +159,7 @@ typedef struct {
 
 // ---- module.c
 Module *load_model(Checker *checker, const char *path);
+Module *parse_library_file(Checker *checker, const char *name, Span from); // without declaring what it holds
 Global *find_global(Checker *checker, const char *name, Span span);
 const char *working_directory(const Checker *checker);
 void warn_of_hidden_names(Checker *checker); // once all is checked
@@ -326,6 +328,7 @@ Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *as
 bool check_stencil(Checker *checker, Global *global);
 Stencil *stencil_with(Checker *checker, Global *global, Span call, Expr *arguments);
 Stencil *stencil_of_one(Checker *checker, Field *field, Span target, Span written, Expr *value);
+Field *field_named_by(Expr *value); // NULL unless the value is a whole field's
 Field *assigned_field(Checker *checker, const Node *assignment);
 Expr *check_prime(Checker *checker, const Node *node);
 
@@ -347,6 +350,7 @@ bool check_levels(Checker *checker, const Node *range, Stmt *stmt); // the argum
 // ---- transfer.c
 bool check_transfer(Checker *checker, Global *global);
 void collect_transfers(Checker *checker); // of all assigned fields
+void add_transfer_like(Checker *checker, const Field *change, const Field *unknown);
 
 // ---- divergences.c
 void note_divergence(Checker *checker, Expr *total, Expr *fluxes);
@@ -373,6 +377,12 @@ void review_checkpoints(Checker *checker); // once the run block is checked
 // ---- run.c
 bool check_run(Checker *checker, Global *global);
 Expr *with_vars_as_now(Checker *checker, Expr *value); // reads copies of them, which it makes
+
+// ---- solve.c and expand.c
+bool is_solve(Checker *checker, const Node *node);
+Expr *check_solve(Checker *checker, const Node *call);
+Expr *check_solver_call(Checker *checker, const Node *call); // of a name that nothing else declares
+void expand_solves(Checker *checker);                        // once all else is checked
 
 // ---- time_step.c
 Map *readers_of(Expr *values, const Expr *symbol); // the set of nodes that read it, and itself

@@ -98,6 +98,12 @@ static Module *load_module(Checker *checker, Map *loaded, const char *path, cons
     return module;
 }
 
+Module *parse_library_file(Checker *checker, const char *name, Span from) {
+    Source *source = read_source(checker, text_format("%s/%s.koshi", checker->options->library, name),
+                                 text_format("std/%s.koshi", name), from);
+    return source ? NEW(Module, source, .tree = parse_source(source, checker->diagnostics)) : NULL;
+}
+
 static void add_indirect_imports(Module *module) {
     Map *seen = map_new();
     g_hash_table_add(seen, module);

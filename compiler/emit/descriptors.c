@@ -314,6 +314,15 @@ static const char *ray_row(Description *description, const void *item) {
                   is_array ? triple(region->schedule.tile) : NULL);
 }
 
+static const char *solver_row(Description *description, const void *item) {
+    const Solver *solver = item;
+    const Refresh *refresh = map_get(description->host->program->hoisted, solver);
+    return RECORD("unknown", number(solver->unknown->index), "residual", number(solver->residual->index), "defect",
+                  number(solver->defect->index), "is_symmetric", truth(solver->is_symmetric), "triggers",
+                  mask(refresh->triggers), "multigrid", text_format("&%s", domain_code(solver->unknown->domain)->multigrid),
+                  "site", site_text(description, solver->span));
+}
+
 static const char *text_row(Description *description, const void *name) {
     (void)description;
     return string_literal(name);
@@ -350,9 +359,9 @@ static const char *refinement_text(Description *description) {
 
 const DomainCode *domain_code(const Domain *domain) {
     static const DomainCode kinds[] = {[DOMAIN_BOX] = {"koshi_box_operations", "koshi_serialize_cells",
-                                                       "koshi_paint_cells", "koshi_write_netcdf", true},
+                                                       "koshi_paint_cells", "koshi_write_netcdf", "koshi_box_multigrid", true},
                                        [DOMAIN_FOREST] = {"koshi_forest_operations", "koshi_serialize_blocks",
-                                                          "koshi_paint_leaves", "koshi_write_vtk", false}};
+                                                          "koshi_paint_leaves", "koshi_write_vtk", "koshi_forest_multigrid", false}};
     return &kinds[domain ? domain->kind : DOMAIN_BOX];
 }
 
@@ -460,6 +469,7 @@ static void print_tables(Description *description) {
     print_rows(description, "KoshiTally", "tally", list_length(program->transports) ? model->particles->tallies : NULL,
                tally_row);
     print_rows(description, "KoshiRay", "ray", program->sweeps, ray_row);
+    print_rows(description, "KoshiSolver", "solver", model->solvers, solver_row);
     List *callable = list_new();
     EACH (Stencil, stencil, public_stencils(model))
         list_add(callable, stencil->name);

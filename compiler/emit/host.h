@@ -37,7 +37,7 @@ void print_output(Printer *printer, const Stmt *stmt);
 
 // The runtime's names for what differs between the kinds of domain.
 typedef struct {
-    const char *operations, *serializer, *painter, *writer;
+    const char *operations, *serializer, *painter, *writer, *multigrid;
     bool writes_netcdf;
 } DomainCode;
 

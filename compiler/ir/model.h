@@ -25,6 +25,8 @@ typedef struct Field {
     int index;
     bool assigned; // by some stencil
     bool unsteady; // by a stencil that is called in a loop
+    bool is_solved_for;
+    bool is_of_solver; // which keeps its values in range
 
     const struct Query *reduction; // that takes its values in a fused kernel, so that they are never stored
 
@@ -48,9 +50,23 @@ typedef struct Stencil {
     Span span;
     List *assignments;
     List *prelude;   // host statements to run before each call
-    bool is_private; // it was made for some arguments, or for one line of the run block, so the C interface can't call
-                     // it
+    bool is_private; // it was made for some arguments or for one line, so the C interface can't call it
+    bool is_of_solver;
+    struct Solver *solver; // that it stands for, until the model has been reviewed
 } Stencil;
+
+// What `solve` needs for one equation.
+typedef struct Solver {
+    Field *unknown;
+    const Assignment *equation; // of the residual, as if that were the unknown's new value
+    Span span;
+    Symbol *tolerance, *max_turns, *turns;
+
+    // Once the library's solver stands in the run block
+    Expr *coefficients; // of the operator, which is set up again when what they read changes
+    bool is_symmetric;
+    const Field *residual, *defect;
+} Solver;
 
 // A `read` in an initial value.
 typedef struct Input {
@@ -72,6 +88,7 @@ typedef struct Query {
     List *points;     // of QUERY_AT: arrays of coordinates
     Symbol *result;   // a value for each element, of each point; none for QUERY_CELLS
     const Domain *over;
+    bool is_of_solver;
 } Query;
 
 typedef struct {
@@ -111,6 +128,7 @@ typedef struct {
     List *counters; // the variables by which a stencil's calls draw different random numbers
     List *fields;
     List *stencils;
+    List *solvers;
     List *rays;
     struct Provenance *provenance;
     struct Particles *particles;

@@ -30,6 +30,10 @@ static void note_call(Collector *collector, const Stmt *call) {
     const Stencil *stencil = call->ref;
     EACH (Assignment, assignment, stencil->assignments)
         note_reads(collector, assignment->values);
+    if (stencil->solver) {
+        note_reads(collector, IR_TUPLE("limits", ir_symbol(stencil->solver->tolerance), ir_symbol(stencil->solver->max_turns)));
+        add(collector->uses.writes, stencil->solver->turns);
+    }
     EACH (Assignment, assignment, stencil->assignments) {
         add(collector->uses.writes, assignment->field);
         if (!call->value)

@@ -218,6 +218,8 @@ static Expr *outgrows(Type storage, Expr *values) {
 }
 
 Expr *storage_fault(const Field *field, Expr *values, Type site, Span span) {
+    if (field->is_of_solver)
+        return ir_constant(site, 0);
     const char *storage = field->storage == KOSHI_F16   ? "f16 (over 65504)"
                           : field->storage == KOSHI_F32 ? "f32"
                                                         : "a 32-bit int";

@@ -186,7 +186,7 @@ struct Program {
 
     List *kernels, *tables;
     Map *table_for;
-    Map *hoisted;  // Field -> Refresh
+    Map *hoisted;  // a Field or a Solver -> Refresh
     Map *triggers; // a var or a field -> its bit in the masks of the hoisted values that depend on it
     List *designs;
     int designs_to_come;

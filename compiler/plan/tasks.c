@@ -1,4 +1,5 @@
 // Lowers all that a model asks of the device to tasks.
+#include "kernel/split.h"
 #include "plan/plan.h"
 
 static void add_query(Program *program, Map *seen, Query *query) {
@@ -47,6 +48,18 @@ static void refuse_on_fpga(const Program *program, const Task *task) {
                        instead);
 }
 
+// The solver sets itself up again when something that its coefficients read has changed.
+static void plan_solver(Program *program, const Solver *solver) {
+    if (program->target.kind == TARGET_FPGA)
+        diagnose_error(program->diagnostics, solver->span,
+                       "the fpga target has stencils and rays, but no solve; use --target gpu or --target cpu");
+    uint64_t triggers = triggers_of(program, solver->coefficients);
+    EACH (Expr, load, ir_find(solver->coefficients, OP_LOAD))
+        triggers |= new_trigger(program, load->ref);
+    bool is_steady = !reads_clock_or_query(program->model, solver->coefficients);
+    map_put(program->hoisted, solver, NEW(Refresh, .triggers = is_steady ? triggers : 0));
+}
+
 void lower_to_tasks(Program *program) {
     const Model *model = program->model;
     Map *seen = map_new();
@@ -61,4 +74,6 @@ void lower_to_tasks(Program *program) {
         list_add(program->tasks, regrid_task(model));
     EACH (Task, task, program->target.kind == TARGET_FPGA ? program->tasks : NULL)
         refuse_on_fpga(program, task);
+    EACH (Solver, solver, model->solvers)
+        plan_solver(program, solver);
 }

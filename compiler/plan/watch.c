@@ -235,13 +235,13 @@ static void add_outcomes(Watching *watching, Outcome outcome, Expr *values, bool
 
 static bool uses_floats(const Model *model) {
     EACH (Field, field, model->real == KOSHI_F32 ? NULL : model->fields)
-        if (field->storage == KOSHI_F32 || field->storage == KOSHI_F16)
+        if (!field->is_of_solver && (field->storage == KOSHI_F32 || field->storage == KOSHI_F16))
             return true;
     return model->real == KOSHI_F32;
 }
 
 Watch *watch_stencil(const Program *program, const Stencil *stencil) {
-    if (!uses_floats(program->model))
+    if (!uses_floats(program->model) || stencil->is_of_solver)
         return NULL;
     Watching watching = begin_watching(program, stencil_domain(program->model, stencil), KOSHI_EACH_CELL);
     EACH (Assignment, assignment, stencil->assignments)
@@ -274,7 +274,7 @@ static bool has_scaled_terms(Expr *values) {
 }
 
 Watch *watch_query(const Program *program, const Query *query) {
-    if (program->model->real != KOSHI_F32 || !has_scaled_terms(query->values))
+    if (program->model->real != KOSHI_F32 || query->is_of_solver || !has_scaled_terms(query->values))
         return NULL;
     bool is_total = query->kind == QUERY_SUM || query->kind == QUERY_MAX;
     Watching watching = begin_watching(program, query->over, is_total ? KOSHI_ALL_CELLS : KOSHI_EACH_CELL);

@@ -30,6 +30,17 @@ void koshi_lay_out(KoshiDomain *domain) {
     domain->operations->lay_out(domain);
 }
 
+void koshi_print_cell(FILE *out, const KoshiDomain *domain, KoshiCell cell) {
+    const KoshiGrid grid = koshi_grid_at_level(domain->grid, cell.level);
+    int dims = grid.dims < 3 ? grid.dims : 3;
+    for (int axis = 0; axis < dims; axis++)
+        fprintf(out, "%s%lld", axis ? ", " : "cell [", (long long)cell.index[axis]);
+    fprintf(out, domain->described->refinement ? "] of level %d" : "]", cell.level);
+    for (int axis = 0; axis < dims; axis++)
+        fprintf(out, "%s%c = %g", axis ? ", " : " (", 'x' + axis, koshi_cell_centre(&grid, axis, cell.index[axis]));
+    fputc(')', out);
+}
+
 size_t koshi_sample_bytes(const KoshiDomain *domain) {
     const KoshiModel *model = domain->model;
     size_t bytes = sizeof(double);

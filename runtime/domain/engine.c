@@ -25,6 +25,7 @@ KoshiEngine *koshi_make_engine(const KoshiModel *model, KoshiRanks *ranks) {
     engine->fields = koshi_keep(scope, sizeof *engine->fields * (size_t)model->field_count);
     engine->tables = koshi_keep(scope, sizeof *engine->tables * (size_t)model->table_count);
     engine->kernels = koshi_keep(scope, sizeof *engine->kernels * (size_t)model->kernel_count);
+    engine->current_operators = koshi_keep(scope, sizeof(bool) * (size_t)model->solver_count);
     int64_t uniforms = 0;
     for (int k = 0; k < model->kernel_count; k++)
         uniforms = koshi_max_int(uniforms, (int64_t)model->kernels[k].uniforms * model->kernels[k].steps);
@@ -39,6 +40,8 @@ void koshi_mark_changed(KoshiEngine *engine, KoshiTriggers triggers) {
             engine->tables[k].levels = 0;
     for (int k = 0; triggers && k < engine->model->field_count; k++)
         engine->fields[k].stale |= (engine->model->fields[k].triggers & triggers) != 0;
+    for (int k = 0; triggers && k < engine->model->solver_count; k++)
+        engine->current_operators[k] &= !(engine->model->solvers[k].triggers & triggers);
 }
 
 void koshi_note_work(KoshiEngine *engine, double cell_updates) {

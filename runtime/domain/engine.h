@@ -47,6 +47,7 @@ typedef struct {
     KoshiTableBuffer *tables;
     KoshiHostBuffer table_values;
     KoshiKernelState *kernels;
+    bool *current_operators; // by solver: nothing that its coefficients read has changed since it was set up
     KoshiBuffer *banks[KOSHI_BANKS], *scratch;
     unsigned char *uniforms, *queued_uniforms;
 

@@ -302,6 +302,19 @@ typedef struct {
     int array[3], tile[3]; // on an FPGA: its elements, and the cells of each
 } KoshiRay;
 
+// The coarse grids of each kind of domain. A solver names its own, so that a program links only those.
+typedef struct KoshiMultigridOperations KoshiMultigridOperations;
+extern const KoshiMultigridOperations koshi_box_multigrid, koshi_forest_multigrid;
+
+// An equation of `solve`.
+typedef struct {
+    int unknown, residual, defect; // fields; the last passes values to the coarse grids and back
+    bool is_symmetric;
+    KoshiTriggers triggers; // of its coefficients; 0 if they may change at any time
+    const KoshiMultigridOperations *multigrid;
+    int site;
+} KoshiSolver;
+
 // The part of the state that describes a refined grid.
 typedef struct {
     int64_t level; // whose uniforms or tables are being computed, and else 0
@@ -397,7 +410,7 @@ typedef struct {
     bool wants_strides; // as KOSHI_ROW and KOSHI_PLANE, when its kernels are built
 
     int domain_count, param_count, var_count, field_count, table_count, kernel_count, region_count, query_count,
-        stencil_count, transport_count, tally_count, ray_count, site_count, loop_count, superstep_count;
+        stencil_count, transport_count, tally_count, ray_count, solver_count, site_count, loop_count, superstep_count;
     const KoshiDomainInfo *domains; // the first is the model's own grid, which particles and rays cross
     const KoshiMember *params, *vars;
     const KoshiField *fields;
@@ -410,6 +423,7 @@ typedef struct {
     const KoshiTransport *transports;
     const KoshiTally *tallies; // the first is the multiplication
     const KoshiRay *rays;
+    const KoshiSolver *solvers;
     const char *const *stencils; // and the rays: all that the C interface can call
     const KoshiSite *sites;      // from 1
 
@@ -480,6 +494,15 @@ void koshi_end_batches(KoshiRun *run);
 // The weights and the origin may be NULL.
 void koshi_aim(KoshiRun *run, int ray, const double *directions, const double *weights, const double *origin);
 void koshi_sweep(KoshiRun *run, int ray);
+
+// For the library's solver. Its coefficients come in `defect`, a part at a time: the strength of the coupling along each
+// axis, the conductance through each side, and last the term in the cell itself.
+bool koshi_operator_has_changed(KoshiRun *run, int solver); // since the last call
+void koshi_take_coefficients(KoshiRun *run, int solver, int64_t part);
+void koshi_correct_on_coarse_grids(KoshiRun *run, int solver); // replaces the defect by its correction
+void koshi_begin_pass(KoshiRun *run, int solver, int64_t turns, double norm, double reference, double target);
+void koshi_note_residual(KoshiRun *run, int solver, int64_t turns, double norm);
+void koshi_fail_to_solve(KoshiRun *run, int solver, int64_t cause, double mean);
 
 // These start a query. Its result is in the state after koshi_wait.
 void koshi_reduce(KoshiRun *run, int query);

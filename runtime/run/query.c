@@ -60,17 +60,11 @@ static void blame_fields(KoshiRun *run, const KoshiQuery *query, KoshiCell cell,
 
 void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value, KoshiClock clock) {
     KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
-    const KoshiGrid of_level = koshi_grid_at_level(domain->grid, cell.level), *grid = &of_level;
     KoshiError error = {.status = KOSHI_MODEL_FAULT};
     FILE *out = koshi_need(run->scope, fmemopen(error.text, sizeof error.text - 1, "w"));
-    fprintf(out, "'%.200s' is %s in cell [", query->text, isnan(value) ? "NaN" : "infinite");
-    int dims = grid->dims < 3 ? grid->dims : 3;
-    for (int axis = 0; axis < dims; axis++)
-        fprintf(out, "%s%lld", axis ? ", " : "", (long long)cell.index[axis]);
-    fprintf(out, domain->described->refinement ? "] of level %d" : "]", cell.level);
-    for (int axis = 0; axis < dims; axis++)
-        fprintf(out, "%s%c = %g", axis ? ", " : " (", 'x' + axis, koshi_cell_centre(grid, axis, cell.index[axis]));
-    fprintf(out, ") at step %lld, t = %g", (long long)clock.step, clock.t);
+    fprintf(out, "'%.200s' is %s in ", query->text, isnan(value) ? "NaN" : "infinite");
+    koshi_print_cell(out, domain, cell);
+    fprintf(out, " at step %lld, t = %g", (long long)clock.step, clock.t);
     blame_fields(run, query, cell, out);
     fclose(out);
     koshi_fail_with(run->scope, query->site, &error);

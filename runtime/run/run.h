@@ -53,6 +53,7 @@ struct KoshiRun {
     struct KoshiParticles *particles; // NULL outside a run of batches
     uint32_t warned_tallies;          // a bit for each that has been reported to miss its bins
     struct KoshiRays *rays;           // NULL until one is aimed
+    struct KoshiSolving *solvers;     // NULL until one starts
     struct KoshiOutputs *outputs;
     struct KoshiRestart *restart;
     struct KoshiInterface *interface;

@@ -8,14 +8,16 @@ static Assignment *assignment_to(const Stencil *stencil, const Field *field) {
     return NULL;
 }
 
+Field *field_named_by(Expr *value) {
+    const Expr *first = list_at(ir_leaves(value), 0);
+    return first->op == OP_LOAD && field_value(first->ref, false) == value ? (Field *)first->ref : NULL;
+}
+
 // The field that a name stands for, directly or as an argument of a function.
 static Field *named_field(Checker *checker, const Node *name) {
     Expr *value = check_expression(checker, name);
-    if (!value)
-        return NULL;
-    const Expr *first = list_at(ir_leaves(value), 0);
-    if (first->op == OP_LOAD && field_value(first->ref, false) == value)
-        return (Field *)first->ref;
+    if (!value || field_named_by(value))
+        return value ? field_named_by(value) : NULL;
     return fail(checker, name->span, "only a field takes a prime, and '%s' is not one%s", span_text(name->span),
                 name->kind == NODE_INDEX ? "; an element of a new value is written u'[k]" : "");
 }
@@ -78,7 +80,7 @@ static bool check_lines(Checker *checker, Stencil *stencil, const Node *declarat
 }
 
 static Stencil *stencil_new(const char *name, Span span, bool is_private) {
-    return NEW(Stencil, name, span, list_new(), list_new(), is_private);
+    return NEW(Stencil, name, span, list_new(), list_new(), .is_private = is_private);
 }
 
 bool check_stencil(Checker *checker, Global *global) {

@@ -1,5 +1,6 @@
 // Transfer blocks: how a field's values go to a finer level and to a coarser one.
 #include "check/levels/levels.h"
+#include "check/solve/solving.h"
 #include "ir/algebra.h"
 
 enum { FINER, COARSER, INTERPOLATION, KEYS };
@@ -66,8 +67,8 @@ static Expr *by_function(Checker *checker, const Field *field, const Node *name,
 
 // -1 after an error.
 static int check_interpolation(Checker *checker, const Field *field, const Node *node) {
-    if (!node)
-        return field->type == TYPE_REAL ? LIMITED : CONSTANT;
+    if (!node) // A limiter would make every equation nonlinear.
+        return field->type != TYPE_REAL ? CONSTANT : field->is_solved_for ? LINEAR : LIMITED;
     const char *word = check_word(checker, node, interpolations);
     int interpolation = CONSTANT;
     while (word && !text_equal(word, interpolations[interpolation]))
@@ -171,6 +172,16 @@ bool has_own_transfer(Checker *checker, const Field *field) {
 bool check_transfer(Checker *checker, Global *global) {
     Global *owner = find_global(checker, global->node->text, (Span){0});
     return check_global(checker, owner) && transfer_new(checker, owner->field, global);
+}
+
+// A change in the unknown goes between levels by the derivative of the unknown's own transfer.
+void add_transfer_like(Checker *checker, const Field *change, const Field *unknown) {
+    List *transfers = checker->model->refinement->transfers;
+    EACH (Transfer, own, transfers)
+        if (own->field == unknown)
+            list_add(transfers, NEW(Transfer, change, own->span,
+                                    linearised(own->children, unknown, field_value(change, false), -1),
+                                    linearised(own->parent, unknown, field_value(change, false), -1)));
 }
 
 void collect_transfers(Checker *checker) {

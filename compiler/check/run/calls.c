@@ -1,5 +1,6 @@
 // What the host program does to fields: its calls of stencils and rays, its own assignments, and its scratch fields.
 #include "check/run/nest.h"
+#include "core/blocks.h"
 #include "ir/algebra.h"
 
 void note_effects(Checker *checker, const List *block, Nest nest) {
@@ -29,6 +30,13 @@ static void add_call(Checker *checker, Stmt call, Stencil *stencil, Nest nest) {
         note_effects(checker, list_of_one(added), nest);
 }
 
+void call_on_all_levels(Checker *checker, Span span, Stencil *stencil, Nest nest) {
+    Stmt call = new_call(span, nest);
+    if (checker->model->refinement)
+        call = (Stmt){STMT_STENCIL, span, .value = ir_int(0), .limit = ir_int(KOSHI_DEEPEST_LEVEL + 1)};
+    add_call(checker, call, stencil, nest);
+}
+
 static bool has_parameter(const Node *stencil, const char *name) {
     EACH (Node, parameter, parameters_of(stencil))
         if (text_equal(parameter->text, name))
@@ -50,7 +58,7 @@ static const Node *take_levels(Checker *checker, const Node *call, const Node *s
 
 // A kernel can't wait for a reduction, so the host first stores those that the value holds. It does that before the
 // calls that have just been made, which can then be fused with the next.
-static Expr *with_results_stored(Checker *checker, Expr *value) {
+Expr *with_results_stored(Checker *checker, Expr *value) {
     List *block = checker->at.block, *calls = list_new();
     while (list_length(block) && ((const Stmt *)list_last(block))->kind == STMT_STENCIL)
         g_ptr_array_insert(calls, 0, g_ptr_array_steal_index(block, block->len - 1));

@@ -36,6 +36,8 @@ Expr *with_copies_of(Checker *checker, Expr *value, SymbolKind kind); // reads c
 
 // ---- calls.c
 void check_kernel_call(Checker *checker, const Node *call, Global *kernel, Nest nest);
+void call_on_all_levels(Checker *checker, Span span, Stencil *stencil, Nest nest); // once, and never subcycled
+Expr *with_results_stored(Checker *checker, Expr *value);
 void check_field_assignment(Checker *checker, const Node *node, Nest nest);
 void check_scratch_field(Checker *checker, const Node *node, const Binding *scope, Nest nest);
 void check_scratch_boundary(Checker *checker, const Node *node, const Binding *scope);
@@ -43,6 +45,7 @@ void note_effects(Checker *checker, const List *block, Nest nest); // of code th
 void settle_arguments(Checker *checker);                           // once the run block is checked
 
 // ---- procedures.c
+bool can_run_here(Checker *checker, const char *name, const Node *call); // or else an error
 bool inline_procedure(Checker *checker, Global *function, const Node *call, Expr **result); // NULL if it gives none
 void check_return(Checker *checker, const Node *node, Nest nest);
 void skip_if_returned(Checker *checker, const Node *statement, Nest nest); // the rest of its block

@@ -26,7 +26,7 @@ static unsigned actions_in(Checker *checker, const Node *function, const Node *n
     unsigned actions = 0;
     if (node->kind == NODE_BLOCK || (node->kind == NODE_ASSIGN && assigns_outside(checker, function, node)))
         actions = RUNS_THINGS | CHANGES_VARS;
-    else if (node->kind == NODE_FIELD || node->kind == NODE_WHILE ||
+    else if (node->kind == NODE_FIELD || node->kind == NODE_WHILE || is_solve(checker, node) ||
              (node->kind == NODE_CALL && is_statement && !is_require(node)) || is_field_assignment(node))
         actions = RUNS_THINGS;
     EACH (Node, child, node->children)
@@ -151,19 +151,19 @@ static bool run_block(Checker *checker, const Node *function, Nest nest, Expr **
     return true;
 }
 
-static bool can_run(Checker *checker, const Global *function, const Node *call) {
-    const char *name = function->node->text;
+bool can_run_here(Checker *checker, const char *name, const Node *call) {
     checker->effects++;
     if (checker->at.place != PLACE_RUN || !checker->at.nest)
         return fail(checker, call->span, "'%s' runs things, so only the run block and its functions can call it", name);
     if (list_length(checker->at.counters) || checker->at.guard->loops)
         return fail(checker, call->span, "'%s' runs things, so repeat it with 'for' and not within an expression",
                     name);
-    return !is_recursive(checker, function, call);
+    return true;
 }
 
 bool inline_procedure(Checker *checker, Global *function, const Node *call, Expr **result) {
-    Expr *arguments = can_run(checker, function, call) ? check_arguments(checker, function->node, call) : NULL;
+    bool can_run = can_run_here(checker, function->node->text, call) && !is_recursive(checker, function, call);
+    Expr *arguments = can_run ? check_arguments(checker, function->node, call) : NULL;
     if (!arguments)
         return false;
     Context outer = checker->at;

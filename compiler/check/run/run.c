@@ -120,7 +120,7 @@ static bool calls_stencil(Checker *checker, const Node *node) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     Global *global = callee ? find_callee(checker, &(Node){callee->kind, .text = callee->text}) : NULL;
     if (is_kernel(global) || runs_things(checker, global) || is_field_assignment(node) || is_batches_call(node) ||
-        is_load(node))
+        is_load(node) || is_solve(checker, node))
         return true;
     EACH (Node, child, node->children)
         if (calls_stencil(checker, child))
@@ -265,6 +265,8 @@ static void check_call_statement(Checker *checker, const Node *call, Nest nest) 
         inline_procedure(checker, global, call, &(Expr *){NULL});
     else if (is_batches_call(call))
         check_batches_statement(checker, call, NULL, nest);
+    else if (is_solve(checker, call) || checker->solver)
+        check_expression(checker, call);
     else if (node_is_name(callee, "regrid"))
         check_regrid(checker, call);
     else if (node_is_name(callee, "save") || is_load(call))

@@ -251,6 +251,7 @@ static const struct {
     {"dot", call_dot},        {"cross", call_cross},    {"norm", call_norm},
     {"len", call_len},        {"unit", call_unit},      {"read", check_read},
     {"random", check_random}, {"choose", check_choose}, {"divergence", call_divergence},
+    {"solve", check_solve},
 };
 
 static const char *const statements[] = {"advance",    "every",        "report", "record", "write", "plot", "require",
@@ -309,6 +310,8 @@ Expr *check_call(Checker *checker, const Node *call) {
             return builtins[k].check(checker, call);
     if (math_function(callee->text))
         return call_math(checker, call, math_function(callee->text));
+    if (checker->solver)
+        return check_solver_call(checker, call);
     if (is_declared(checker, callee) || is_grid_name(callee->text))
         return fail(checker, callee->span, "'%s' is not a function; an element is %s[k], and a product needs its '*'",
                     callee->text, callee->text);

@@ -13,16 +13,22 @@ static bool overlap(KoshiLevels a, KoshiLevels b) {
     return koshi_max_int(a.first, b.first) < koshi_min_int(a.end, b.end);
 }
 
-void koshi_note_writes(KoshiForest *forest, const KoshiKernel *kernel, KoshiLevels levels) {
-    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
-         argument++)
-        if (argument->kind == KOSHI_FIELD && argument->access == KOSHI_WRITE)
-            forest->copies[argument->index].stale = true;
+void koshi_note_write(KoshiForest *forest, int field, KoshiLevels levels) {
+    forest->copies[field].stale = true;
+    koshi_mark_changed(forest->engine, forest->model->fields[field].trigger);
     include(&forest->stale_halos, levels);
     forest->kept.count = 0;
 }
 
+void koshi_note_writes(KoshiForest *forest, const KoshiKernel *kernel, KoshiLevels levels) {
+    for (const KoshiArgument *argument = kernel->arguments; argument < kernel->arguments + kernel->argument_count;
+         argument++)
+        if (argument->kind == KOSHI_FIELD && argument->access == KOSHI_WRITE)
+            koshi_note_write(forest, argument->index, levels);
+}
+
 void koshi_note_new_mesh(KoshiForest *forest) {
+    forest->meshes++;
     for (int k = 0; k < forest->model->field_count; k++)
         forest->copies[k].stale = true;
     forest->stale_halos = koshi_all_levels(forest);

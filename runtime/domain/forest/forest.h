@@ -81,6 +81,7 @@ typedef struct KoshiForest {
     KoshiPart whole;
     KoshiShapeOfTrees shape;
     KoshiTree tree, before;
+    int64_t meshes; // that there have been
 
     int leaf_count, own_leaves;       // on all ranks, and on this one
     KoshiHostBuffer leaves;           // the tree's node for each, whichever rank has it
@@ -170,6 +171,7 @@ void koshi_exchange_blocks(KoshiForest *forest, const KoshiRoute *route, KoshiLe
 
 // ---- exchanges.c: all collective
 
+void koshi_note_write(KoshiForest *forest, int field, KoshiLevels levels);
 void koshi_note_writes(KoshiForest *forest, const KoshiKernel *kernel, KoshiLevels levels);
 void koshi_note_new_mesh(KoshiForest *forest);
 void koshi_fetch_leaves(KoshiForest *forest, KoshiLevels wanted); // brings the copies of other ranks' up to date

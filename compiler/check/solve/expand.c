@@ -1,0 +1,200 @@
+// Replaces each call of `solve` by the library's solver. Its files are checked afresh for each equation, so each has
+// fields and vars of its own. That comes last, when the model has been reviewed as its author wrote it.
+#include "check/solve/solving.h"
+#include "ir/algebra.h"
+
+static const char *const library_files[] = {"equation", "multigrid", "krylov", "newton", NULL};
+
+// ---- The functions that only the library's solver can call
+
+static Expr *argument_of(Checker *checker, const Node *call, int place) {
+    return check_expression(checker, node_child(call, place + 1));
+}
+
+// A field that is given to the operator takes the unknown's boundary rules, without their constant parts.
+static Expr *change_in(Checker *checker, const Node *call) {
+    Expr *change = argument_of(checker, call, 0);
+    Field *field = change ? field_named_by(change) : NULL;
+    if (field && !field->rules[0])
+        give_linearised_rules(checker->solver, field);
+    return change;
+}
+
+static Expr *call_linearised(Checker *checker, const Node *call) {
+    Expr *change = change_in(checker, call);
+    return change ? linearised_residual(checker, checker->solver, change) : NULL;
+}
+
+static Expr *call_within_components(Checker *checker, const Node *call) {
+    Expr *change = change_in(checker, call);
+    return change ? within_components(checker->solver, change) : NULL;
+}
+
+static Expr *call_shaped(Checker *checker, const Node *call) {
+    Expr *flat = argument_of(checker, call, 0);
+    return flat ? ir_reshape(ir_leaves(flat), 0, checker->solver->unknown->shape) : NULL;
+}
+
+static Expr *call_runtime(Checker *checker, const Node *call, HelperId helper) {
+    List *arguments = list_of_one(ir_member(STATE_RUN));
+    list_add(arguments, ir_int(list_find(checker->model->solvers, checker->solver)));
+    for (int k = 0; k + 1 < node_count(call); k++) {
+        Expr *argument = argument_of(checker, call, k);
+        if (!argument)
+            return NULL;
+        list_add(arguments, argument);
+    }
+    Expr *value = ir_call(helpers[helper].result, helper, list_length(arguments), (Expr **)arguments->pdata);
+    if (value->type != KOSHI_VOID)
+        return ir_symbol(store_on_host(checker, node_child(call, 0)->text, call->span, value));
+    stmt_do(checker->at.block, value);
+    return ir_bool(true);
+}
+
+Expr *check_solver_call(Checker *checker, const Node *call) {
+    const char *name = node_child(call, 0)->text;
+    checker->effects++;
+    for (HelperId helper = HELPER_OPERATOR_HAS_CHANGED; helper <= HELPER_FAIL_TO_SOLVE; helper++)
+        if (text_equal(helpers[helper].name, text_format("koshi_%s", name)))
+            return call_runtime(checker, call, helper);
+    return text_equal(name, "linearised")          ? call_linearised(checker, call)
+           : text_equal(name, "within_components") ? call_within_components(checker, call)
+           : text_equal(name, "shaped")            ? call_shaped(checker, call)
+                                                   : unknown_name(checker, node_child(call, 0), "function");
+}
+
+// ---- One solver
+
+static Module *declare_solver(Checker *checker, Solver *solver, const List *files) {
+    Module *module = NEW(Module, ((const Module *)list_last(files))->source, .globals = map_new_text());
+    EACH (Module, file, files)
+        EACH (Node, node, file->tree->children)
+            map_put(module->globals, node->text, NEW(Global, node, .module = module));
+    EACH (Fact, fact, facts_of(checker, solver))
+        map_put(module->globals, fact->name,
+                NEW(Global, NEW(Node, NODE_CONST, .text = fact->name), module, CHECKED, .value = fact->value));
+    return module;
+}
+
+// The branches that the kind of equation decides would keep the stencils round them from being fused.
+static List *without_constant_choices(const List *block) {
+    List *kept = block ? list_new() : NULL;
+    EACH (Stmt, stmt, block) {
+        stmt->body = without_constant_choices(stmt->body);
+        stmt->otherwise = without_constant_choices(stmt->otherwise);
+        if (stmt->kind == STMT_IF && stmt->value->op == OP_CONST)
+            list_extend(kept, stmt->value->integer ? stmt->body : stmt->otherwise);
+        else
+            list_add(kept, stmt);
+    }
+    return kept;
+}
+
+static List *check_solver(Checker *checker, Module *module) {
+    Global *entry = map_get(module->globals, "solve_equation");
+    Context outer = enter(checker, entry, PLACE_RUN);
+    List *block = checker->at.block = list_new();
+    checker->at.nest = &(Nest){.in_loop = true, .in_every = true, .needs_dt = &(Span){0}, .sets_dt = &(bool){false}};
+    Expr *turns = procedure_value(checker, entry, node_new(NODE_CALL, checker->solver->span, entry->node, NULL, NULL));
+    checker->at = outer;
+    if (turns)
+        stmt_set(block, ir_symbol(checker->solver->turns), turns);
+    return turns ? without_constant_choices(block) : NULL;
+}
+
+// Only the method that was chosen gets its fields. They start as zeros, like the vars, and so need no initial values.
+static void keep_what_is_used(Checker *checker, const List *block, int first_field, int first_stencil) {
+    Model *model = checker->model;
+    list_truncate(model->fields, first_field);
+    list_truncate(model->stencils, first_stencil);
+    EACH (Stmt, call, stmt_find(block, STMT_STENCIL)) {
+        list_add_once(model->stencils, call->stencil);
+        call->stencil->is_private = true;
+        call->stencil->is_of_solver = true;
+        EACH (Assignment, assignment, call->stencil->assignments) {
+            Field *field = assignment->field;
+            if (!list_add_once(model->fields, field))
+                continue;
+            field->index = list_length(model->fields) - 1;
+            field->role = FIELD_LOCAL;
+            field->is_of_solver = true;
+            if (model->refinement)
+                add_transfer_like(checker, field, checker->solver->unknown);
+        }
+    }
+}
+
+// A user is told of the equation, and not of the library's lines.
+static void blame_equation(const Solver *solver, const List *block) {
+    EACH (Stmt, stmt, stmt_find(block, STMT_QUERY)) {
+        stmt->query->span = solver->span;
+        stmt->query->text = text_format("the derivative of %s", span_text(solver->span));
+        stmt->query->is_of_solver = true;
+    }
+}
+
+static Field *field_called(const Module *module, const char *name) {
+    return ((const Global *)map_get(module->globals, name))->field;
+}
+
+static List *expand(Checker *checker, Solver *solver, const List *files) {
+    Model *model = checker->model;
+    int fields = list_length(model->fields), stencils = list_length(model->stencils);
+    int vars = list_length(model->globals), starting = list_length(model->start);
+    list_add(model->solvers, checker->solver = solver);
+    Module *module = declare_solver(checker, solver, files);
+    List *block = check_solver(checker, module);
+    list_truncate(model->globals, vars);
+    list_truncate(model->start, starting);
+    if (block && diagnostics_status(checker->diagnostics) == KOSHI_OK) {
+        keep_what_is_used(checker, block, fields, stencils);
+        blame_equation(solver, block);
+        solver->residual = field_called(module, "residual");
+        solver->defect = field_called(module, "defect");
+    }
+    checker->solver = NULL;
+    return block;
+}
+
+static List *load_solver(Checker *checker, Span from) {
+    List *files = list_new();
+    for (const char *const *name = library_files; *name; name++) {
+        Module *file = parse_library_file(checker, text_format("solve/%s", *name), from);
+        if (!file)
+            return NULL;
+        list_add(files, file);
+    }
+    return files;
+}
+
+static void replace_calls(List *block, Map *expansions) {
+    List *written = list_copy(block);
+    list_truncate(block, 0);
+    EACH (Stmt, stmt, written) {
+        const List *expansion = stmt->kind == STMT_STENCIL ? map_get(expansions, stmt->stencil->solver) : NULL;
+        list_extend(block, expansion ? stmt_copy(expansion) : list_of_one(stmt));
+        if (stmt->body)
+            replace_calls(stmt->body, expansions);
+        if (stmt->otherwise)
+            replace_calls(stmt->otherwise, expansions);
+    }
+}
+
+void expand_solves(Checker *checker) {
+    Map *expansions = map_new();
+    List *files = NULL;
+    EACH (Stmt, call, stmt_find(checker->model->run, STMT_STENCIL)) {
+        Solver *solver = call->stencil->solver;
+        if (!solver || map_get(expansions, solver))
+            continue;
+        files = files ? files : load_solver(checker, solver->span);
+        List *block = files ? expand(checker, solver, files) : NULL;
+        if (!block)
+            return;
+        map_put(expansions, solver, block);
+    }
+    if (!files)
+        return;
+    replace_calls(checker->model->run, expansions);
+    settle_arguments(checker);
+}

@@ -1,0 +1,176 @@
+// What the library's solver is told of an equation. Each cell expression is a flat array, with an element for each
+// component of the unknown. dsl/std/solve/equation.koshi says what each name means.
+#include "check/solve/solving.h"
+#include "ir/algebra.h"
+#include "ir/derivative.h"
+
+#include <float.h>
+
+static Expr *filled(const Solver *solver, Expr *value) {
+    List *elements = list_new();
+    for (int k = 0; k < field_elements(solver->unknown); k++)
+        list_add(elements, value);
+    return ir_array_of(elements);
+}
+
+typedef Expr *Term(const Coefficient *coefficient, int side);
+
+// The sum of a term over each row's coefficients. The term may be NULL.
+static Expr *row_sums(const Solver *solver, const List *coefficients, Term *term, int side) {
+    List *sums = ir_leaves(filled(solver, ir_real(0)));
+    EACH (Coefficient, coefficient, coefficients) {
+        Expr *value = term(coefficient, side), *sum = list_at(sums, coefficient->row);
+        if (value)
+            sums->pdata[coefficient->row] = ir_is(sum, 0) ? value : plus(sum, value);
+    }
+    return ir_array_of(sums);
+}
+
+static Expr *on_diagonal(const Coefficient *coefficient, int unused) {
+    (void)unused;
+    return is_diagonal(coefficient) ? coefficient->value : NULL;
+}
+
+static Expr *size_off_diagonal(const Coefficient *coefficient, int unused) {
+    (void)unused;
+    return is_diagonal(coefficient) ? NULL : magnitude(coefficient->value);
+}
+
+// Coarse grids couple a cell only to those across its faces. These couplings give the same first and second derivative
+// along each axis as the whole stencil does.
+static Expr *toward_side(const Coefficient *coefficient, int side) {
+    int reach = coefficient->load->offset[side / 2] * (side % 2 ? 1 : -1), share = -reach * (reach + 1) / 2;
+    return share && coefficient->load->integer == coefficient->row ? times(ir_real(share), coefficient->value) : NULL;
+}
+
+static Expr *couplings_of(const Solver *solver, const List *coefficients) {
+    List *sides = list_new();
+    for (int side = 0; side < 2 * solver->unknown->domain->dims; side++)
+        list_add(sides, row_sums(solver, coefficients, toward_side, side));
+    return ir_array_of(sides);
+}
+
+static Expr *without_unknown(Rewriter *rewriter, Expr *expr) {
+    return expr->op == OP_LOAD && expr->ref == rewriter->data ? ir_real(0) : NULL;
+}
+
+// A condition or an index that reads the unknown makes the residual nonlinear, though no coefficient shows it.
+static bool is_linear(const Solver *solver, const List *coefficients) {
+    Expr *values = solver->equation->values;
+    Map *readers = map_new();
+    EACH (Expr, node, ir_nodes(values)) {
+        bool reads = node->op == OP_LOAD && node->ref == solver->unknown;
+        for (int k = 0; k < node->count; k++)
+            reads |= map_get(readers, node->args[k]) != NULL;
+        if (reads && node->op != OP_LOOP && node->op != OP_ARRAY && (node->op == OP_MATH || !type_is_real(node->type)))
+            return false;
+        map_put(readers, node, reads ? node : NULL);
+    }
+    EACH (Coefficient, coefficient, coefficients)
+        EACH (Expr, load, ir_find(coefficient->value, OP_LOAD))
+            if (load->ref == solver->unknown)
+                return false;
+    return true;
+}
+
+// On a refined grid, even a constant may differ from level to level.
+static bool are_uniform(const Solver *solver, const List *interior) {
+    EACH (Coefficient, coefficient, interior)
+        if (!is_uniform(coefficient->value))
+            return false;
+    return solver->unknown->domain->kind == DOMAIN_BOX;
+}
+
+// A constant can't be added to a component that another's equation reads by itself, and not in differences.
+static Expr *may_float(const Solver *solver) {
+    List *verdicts = list_new();
+    for (int element = 0; element < field_elements(solver->unknown); element++) {
+        const Expr *change = linearised(solver->equation->written, solver->unknown, filled(solver, ir_real(1)), element);
+        Expr *is_unseen = ir_bool(true);
+        for (int row = 0; row < change->count; row++)
+            if (row != element)
+                is_unseen = both(is_unseen, is_uniform(change->args[row]) ? is_equal(change->args[row], ir_real(0))
+                                                                          : ir_bool(false));
+        list_add(verdicts, is_unseen);
+    }
+    return ir_array_of(verdicts);
+}
+
+static Expr *as_stored(Rewriter *rewriter, Expr *expr) {
+    (void)rewriter;
+    return expr->op == OP_LOAD ? field_load(expr->field, (int)expr->integer, expr->offset, false) : NULL;
+}
+
+// A source that a stencil has stored, such as a divergence, carries the rounding of the terms that it was made from.
+static Expr *scale_of_source(Rewriter *rewriter, Expr *expr) {
+    const Expr *load = expr->op == OP_ABS ? expr->args[0] : NULL;
+    if (!load || load->op != OP_LOAD || is_shifted(load) || load->type != TYPE_REAL)
+        return NULL;
+    EACH (Assignment, assignment, rewriter->data)
+        if (assignment->field == load->field && !reads_field(assignment, load->field) &&
+            reads_beside(assignment->written, NULL))
+            expr = greater(expr, rounding_scale(ir_rewrite(&(Rewriter){.visit = as_stored},
+                                                           assignment->written->args[load->integer])));
+    return expr;
+}
+
+static void add(List *facts, const char *name, Expr *value) {
+    list_add(facts, NEW(Fact, name, value));
+}
+
+static void add_residual(List *facts, const Checker *checker, const Solver *solver) {
+    Expr *at_zero = ir_rewrite(&(Rewriter){.visit = without_unknown, .data = solver->unknown}, solver->equation->values);
+    Type storage = solver->unknown->storage;
+    add(facts, "misfit", solver->equation->written);
+    add(facts, "misfit_at_zero", at_zero);
+    add(facts, "terms", rounding_scale(solver->equation->written));
+    add(facts, "terms_at_zero", rounding_scale(at_zero));
+    add(facts, "terms_of_sources",
+        ir_rewrite(&(Rewriter){.visit = scale_of_source, .data = all_assignments(checker->model)},
+                   rounding_scale(at_zero)));
+    add(facts, "stored_epsilon", ir_real(storage == KOSHI_F64 ? DBL_EPSILON : storage == KOSHI_F32 ? FLT_EPSILON : 0x1p-10));
+}
+
+// Sets `is_symmetric`, and gives the weights.
+static Expr *choose_weights(Solver *solver, const List *coefficients, const List *interior) {
+    const Domain *grid = solver->unknown->domain;
+    Expr *weights = filled(solver, ir_real(1));
+    bool holds = is_symmetric(grid, coefficients, weights);
+    if (!holds) {
+        weights = row_weights(solver, interior);
+        holds = is_symmetric(grid, coefficients, weights);
+    }
+    solver->is_symmetric = holds && grid->kind == DOMAIN_BOX; // Interpolation between levels is not.
+    return weights;
+}
+
+static void add_operator(List *facts, Solver *solver) {
+    List *coefficients = coefficients_of(solver->equation->values, solver->unknown);
+    List *interior = coefficients_of(solver->equation->written, solver->unknown), *values = list_new();
+    Expr *row_sum = within_components(solver, filled(solver, ir_real(1)));
+    EACH (Coefficient, coefficient, coefficients)
+        list_add(values, coefficient->value);
+    solver->coefficients = ir_array_of(values);
+    add(facts, "row_weight", choose_weights(solver, coefficients, interior));
+    add(facts, "is_symmetric", ir_bool(solver->is_symmetric));
+    add(facts, "is_linear", ir_bool(is_linear(solver, coefficients)));
+    add(facts, "is_uniform", ir_bool(are_uniform(solver, interior)));
+    add(facts, "diagonal", row_sums(solver, coefficients, on_diagonal, 0));
+    add(facts, "inner_diagonal", row_sums(solver, interior, on_diagonal, 0));
+    add(facts, "off_diagonal", row_sums(solver, coefficients, size_off_diagonal, 0));
+    add(facts, "couplings", couplings_of(solver, coefficients));
+    add(facts, "row_sum", row_sum);
+    add(facts, "terms_of_row_sum", rounding_scale(row_sum));
+    add(facts, "may_float", may_float(solver));
+}
+
+List *facts_of(Checker *checker, Solver *solver) {
+    List *facts = list_new();
+    add(facts, "unknown", field_value(solver->unknown, false));
+    add(facts, "values", flatten(field_value(solver->unknown, false)));
+    add(facts, "tolerance", ir_symbol(solver->tolerance));
+    add(facts, "max_turns", ir_symbol(solver->max_turns));
+    add_residual(facts, checker, solver);
+    add_operator(facts, solver);
+    return facts;
+}
