@@ -352,6 +352,9 @@ bool check_transfer(Checker *checker, Global *global);
 void collect_transfers(Checker *checker); // of all assigned fields
 void add_transfer_like(Checker *checker, const Field *change, const Field *unknown);
 
+// ---- cadence.c
+Assignment *with_base_clock(Checker *checker, const Assignment *assignment); // for the whole step, on each level
+
 // ---- divergences.c
 void note_divergence(Checker *checker, Expr *total, Expr *fluxes);
 List *find_divergences(Checker *checker, Span span, Expr *values); // none on a uniform grid

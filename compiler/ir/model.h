@@ -142,6 +142,10 @@ typedef struct {
 
 Expr *field_load(const Field *field, int element, const int offset[3], bool primed);
 
+static inline bool is_models_own(const Field *field) { // and no schedule's
+    return field->role == FIELD_DECLARED || field->role == FIELD_LOCAL;
+}
+
 static inline int field_elements(const Field *field) {
     return (int)koshi_shape_count(&field->shape);
 }

@@ -171,6 +171,8 @@ Type register_type(const Field *field) {
 }
 
 Expr *convert(Type type, Expr *value) {
+    if (type == KOSHI_F32 && value->op == OP_CAST && value->type == KOSHI_F64 && value->args[0]->type == type)
+        return value->args[0];
     return value->type == type ? value : ir_intern((Expr){OP_CAST, type, 1, .args = &value});
 }
 
@@ -288,6 +290,7 @@ static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     int axis = (int)expr->integer;
     builder->program->uses_fp64 |= expr->type == KOSHI_F64;
     switch (expr->op) {
+    case OP_CAST: return expr->type == KOSHI_F32 ? convert(KOSHI_F32, ir_rewrite(rewriter, expr->args[0])) : NULL;
     case OP_LOAD: return is_reflected(expr) ? place_reflected_load(rewriter, expr) : place_load(place, expr);
     case OP_TABLE: return place_table(rewriter, expr);
     case OP_MATH: return place_maths(rewriter, expr);

@@ -21,7 +21,7 @@ bool keeps_zeros_after_rows(const Field *field) {
 // Later steps of a pass read an assigned field from their rings, and a field that slides runs over its padding.
 static bool is_padded(const Reader *reader, const Expr *load, int side) {
     const Field *field = load->ref;
-    return field->role == FIELD_DECLARED && !stage_source(reader->stage, load)->update &&
+    return is_models_own(field) && !stage_source(reader->stage, load)->update &&
            (side != X_HIGH || keeps_zeros_after_rows(field)) &&
            (!field->assigned || (reader->schedule->steps == 1 && !may_slide(field, reader->schedule)));
 }

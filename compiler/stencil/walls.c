@@ -104,7 +104,7 @@ static Expr *read_ghost(Rewriter *rewriter, Expr *expr) {
     while (tests_side(inside, (int)expr->args[0]->integer))
         inside = inside->args[2];
     inside = ir_rewrite(rewriter, inside);
-    bool is_stored = inside->op == OP_LOAD && inside->field->role == FIELD_DECLARED;
+    bool is_stored = inside->op == OP_LOAD && is_models_own(inside->field);
     List *ghosts = is_stored ? ghosts_for(rewriter, expr, inside) : NULL;
     EACH (Ghost, ghost, ghosts)
         add_ghost(finder->stage->wall_values, ghost);

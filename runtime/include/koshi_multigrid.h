@@ -3,14 +3,14 @@
 enum { KOSHI_SOURCE_ARRAY, KOSHI_SCRATCH_ARRAY, KOSHI_SOLUTION_ARRAY, KOSHI_RELAXATIONS, KOSHI_GROUNDING, KOSHI_COUPLINGS };
 
 typedef enum {
-    KOSHI_RESTRICT, // sums the finer level's residual, and makes the first sweep from 0
+    KOSHI_RESTRICT, // sums the finer level's residual and makes the first sweep from 0, or sums a coupling
     KOSHI_SMOOTH,
     KOSHI_RESIDUAL,
     KOSHI_PROLONG, // adds the coarser level's solution
 
     // Of a uniform grid
     KOSHI_PROFILE,   // of the logarithms of the defect, along an axis
-    KOSHI_AGGREGATE, // one coefficient of the finer level
+    KOSHI_GROUND, // sums the terms in the cells' own values
     KOSHI_JOIN,      // the couplings on both sides of each face along an axis
     KOSHI_INVERT,
     KOSHI_PACK,
@@ -48,7 +48,7 @@ typedef struct {
 
 // A level of a refined grid, as a graph. Level 1 has the blocks of all leaves, with half the cells along each axis.
 typedef struct {
-    long origin, volume, array; // as in a box, though its couplings are by edge, and all components' are together
+    long origin, array; // each array has all of one component, and then the next; the couplings are by edge
     int nodes;
     int edges, neighbours;        // tables: each node's first edge, and the node at the end of each edge
     int starts, children, parents; // each node's first child in the next table; and its aggregate
@@ -69,6 +69,7 @@ static inline KoshiMultigridStep koshi_step_of_cycle(const KoshiMultigridLaunch 
     } else if (!rises) {
         step.action = KOSHI_RESTRICT;
         step.from = KOSHI_SCRATCH_ARRAY;
+        step.to = KOSHI_SOURCE_ARRAY;
         step.weight = launch->sweeps[0];
     }
     return step;
@@ -82,12 +83,19 @@ static inline float koshi_relaxation(float diagonal, float couplings, int is_sym
     return bound > 1e-30F ? 1 / bound : 0;
 }
 
-// The term in an aggregate's own value, from the sum of its cells' terms, the sum of their sizes, and the part of that
-// which is spread evenly. The rest comes from a wall, which is twice as far from the centre of a coarser cell. Terms
-// that cancel must not leave mere rounding to divide by.
-static inline float koshi_coarse_grounding(float sum, float size, float even) {
-    const float least = 0.25F * size, kept = sum > least || sum < -least ? sum : least;
-    return size > 0 ? kept * (0.5F + 0.5F * even / size) : 0;
+// The size of the term in an aggregate's own value, from those of its two halves along one axis. What they have evenly
+// adds up. The rest comes from a wall, which is further from the centre of the aggregate.
+static inline float koshi_pair_groundings(float low, float high, float low_width, float high_width) {
+    const float width = low_width + high_width, low_share = low_width / width, high_share = high_width / width;
+    const float even = low * high_share < high * low_share ? low / low_share : high / high_share;
+    return high_width > 0 ? even + (low - even * low_share) * low_share + (high - even * high_share) * high_share : low;
+}
+
+// Gives that its sign, from the sum of the cells' terms and of their sizes. Terms that cancel must not leave mere
+// rounding to divide by.
+static inline float koshi_signed_grounding(float paired, float sum, float size) {
+    const float least = 0.25F * size;
+    return size > 0 ? paired * ((sum > least || sum < -least ? sum : least) / size) : 0;
 }
 
 // The couplings both ways through a face of an aggregate, from the sums over its cells. Diffusion weakens as the

@@ -9,14 +9,14 @@ static const KoshiBuffer *defect_buffer(const KoshiMultigrid *multigrid) {
 
 static size_t groups_for(const KoshiMultigrid *multigrid, const int first[3], const int end[3]) {
     int64_t length = end[0] - first[0], rows = (int64_t)(end[1] - first[1]) * (end[2] - first[2]) * multigrid->launch.components;
-    if (koshi_wraps_planes(multigrid->domain))
+    if (koshi_works_by_cores(multigrid))
         return (size_t)koshi_clamp_int(length * rows / CELLS_FOR_A_CORE, 1, multigrid->domain->device->units);
     return (size_t)koshi_clamp_int(((length + GPU_STRETCH - 1) / GPU_STRETCH * rows + ROWS - 1) / ROWS, 1, UINT16_MAX);
 }
 
 static void launch_kernel(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, size_t groups,
                           const KoshiPassed last) {
-    bool by_rows = koshi_wraps_planes(multigrid->domain);
+    bool by_rows = koshi_works_by_cores(multigrid);
     koshi_launch_helper(multigrid->domain->queue, name, (int[]){by_rows ? 1 : LANES, by_rows ? 1 : ROWS},
                         (size_t[]){1, groups, 1},
                         KOSHI_ARGUMENTS(KOSHI_PASS(launch), koshi_passed_buffer(multigrid->levels),
@@ -148,8 +148,12 @@ static void choose_levels(KoshiMultigrid *multigrid) {
 static void aggregate(KoshiMultigrid *multigrid, int index, int array) {
     const KoshiBoxLevel *level = &multigrid->box->levels[index];
     fetch_children(multigrid, index, array);
-    KoshiMultigridStep step = {KOSHI_AGGREGATE, index, .to = array};
-    koshi_launch_on_cells(multigrid, launch_of(multigrid, step, level->first_share, level->end_share), NULL);
+    KoshiMultigridStep step = {array == KOSHI_GROUNDING ? KOSHI_GROUND : KOSHI_RESTRICT, index, array, .to = array};
+    KoshiMultigridLaunch launch = launch_of(multigrid, step, level->first_share, level->end_share);
+    if (step.action == KOSHI_GROUND)
+        koshi_launch_on_cells(multigrid, launch, NULL);
+    else
+        launch_kernel(multigrid, "koshi_cycle", launch, groups_for(multigrid, launch.first, launch.end), (KoshiPassed){0});
 }
 
 static void finish_level(KoshiMultigrid *multigrid, int index) {

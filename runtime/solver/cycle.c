@@ -1,4 +1,5 @@
 // The V-cycle over the coarse grids of any kind of domain.
+#include "domain/box/box.h"
 #include "solver/multigrid.h"
 
 enum { SMALL_ON_GPU = 1024, SMALL_ON_CPU = 20000 };
@@ -18,6 +19,10 @@ void koshi_open_multigrid(KoshiMultigrid *multigrid, KoshiDomain *domain, const 
 
 bool koshi_is_small_level(const KoshiMultigrid *multigrid, int64_t cells) {
     return cells * multigrid->launch.components <= (multigrid->domain->device->gpu ? SMALL_ON_GPU : SMALL_ON_CPU);
+}
+
+bool koshi_works_by_cores(const KoshiMultigrid *multigrid) {
+    return koshi_wraps_planes(multigrid->domain);
 }
 
 // The steps between the small levels are one launch. Those that join them to a larger level are launched alone.

@@ -26,6 +26,7 @@ struct KoshiMultigridOperations {
 void koshi_open_multigrid(KoshiMultigrid *multigrid, KoshiDomain *domain, const KoshiSolver *described);
 void koshi_take_cycle(KoshiMultigrid *multigrid);
 bool koshi_is_small_level(const KoshiMultigrid *multigrid, int64_t cells);
+bool koshi_works_by_cores(const KoshiMultigrid *multigrid); // so that a work-group is one work-item
 void koshi_upload(KoshiQueue *queue, KoshiBuffer **buffer, const void *contents, size_t size);
 
 #endif

@@ -104,6 +104,15 @@ void use_base_clock(const Model *model, Stmt *call) {
                                           accumulates_by_clock);
 }
 
+Assignment *with_base_clock(Checker *checker, const Assignment *assignment) {
+    const Stencil *stencil = rewritten_stencil(checker->model, &(Stencil){.assignments = list_of_one(assignment)},
+                                               &(Rewriter){.visit = on_base_clock, .data = checker->model}, NULL);
+    Assignment *changed = list_at(stencil->assignments, 0);
+    EACH (Divergence, divergence, changed->divergences)
+        note_divergence(checker, divergence->value, divergence->fluxes);
+    return changed;
+}
+
 // A loop that relaxes a divergence until it is done solves an equation, and has no time to subcycle.
 static bool is_solver(const Model *model, const Stmt *loop, const List *measures) {
     Uses uses = uses_of_calls(model, loop->body);

@@ -5,65 +5,9 @@
 
 static const char *const library_files[] = {"equation", "multigrid", "krylov", "newton", NULL};
 
-// ---- The functions that only the library's solver can call
-
-static Expr *argument_of(Checker *checker, const Node *call, int place) {
-    return check_expression(checker, node_child(call, place + 1));
+static Field *field_called(const Module *module, const char *name) {
+    return ((const Global *)map_get(module->globals, name))->field;
 }
-
-// A field that is given to the operator takes the unknown's boundary rules, without their constant parts.
-static Expr *change_in(Checker *checker, const Node *call) {
-    Expr *change = argument_of(checker, call, 0);
-    Field *field = change ? field_named_by(change) : NULL;
-    if (field && !field->rules[0])
-        give_linearised_rules(checker->solver, field);
-    return change;
-}
-
-static Expr *call_linearised(Checker *checker, const Node *call) {
-    Expr *change = change_in(checker, call);
-    return change ? linearised_residual(checker, checker->solver, change) : NULL;
-}
-
-static Expr *call_within_components(Checker *checker, const Node *call) {
-    Expr *change = change_in(checker, call);
-    return change ? within_components(checker->solver, change) : NULL;
-}
-
-static Expr *call_shaped(Checker *checker, const Node *call) {
-    Expr *flat = argument_of(checker, call, 0);
-    return flat ? ir_reshape(ir_leaves(flat), 0, checker->solver->unknown->shape) : NULL;
-}
-
-static Expr *call_runtime(Checker *checker, const Node *call, HelperId helper) {
-    List *arguments = list_of_one(ir_member(STATE_RUN));
-    list_add(arguments, ir_int(list_find(checker->model->solvers, checker->solver)));
-    for (int k = 0; k + 1 < node_count(call); k++) {
-        Expr *argument = argument_of(checker, call, k);
-        if (!argument)
-            return NULL;
-        list_add(arguments, argument);
-    }
-    Expr *value = ir_call(helpers[helper].result, helper, list_length(arguments), (Expr **)arguments->pdata);
-    if (value->type != KOSHI_VOID)
-        return ir_symbol(store_on_host(checker, node_child(call, 0)->text, call->span, value));
-    stmt_do(checker->at.block, value);
-    return ir_bool(true);
-}
-
-Expr *check_solver_call(Checker *checker, const Node *call) {
-    const char *name = node_child(call, 0)->text;
-    checker->effects++;
-    for (HelperId helper = HELPER_OPERATOR_HAS_CHANGED; helper <= HELPER_FAIL_TO_SOLVE; helper++)
-        if (text_equal(helpers[helper].name, text_format("koshi_%s", name)))
-            return call_runtime(checker, call, helper);
-    return text_equal(name, "linearised")          ? call_linearised(checker, call)
-           : text_equal(name, "within_components") ? call_within_components(checker, call)
-           : text_equal(name, "shaped")            ? call_shaped(checker, call)
-                                                   : unknown_name(checker, node_child(call, 0), "function");
-}
-
-// ---- One solver
 
 static Module *declare_solver(Checker *checker, Solver *solver, const List *files) {
     Module *module = NEW(Module, ((const Module *)list_last(files))->source, .globals = map_new_text());
@@ -73,6 +17,11 @@ static Module *declare_solver(Checker *checker, Solver *solver, const List *file
     EACH (Fact, fact, facts_of(checker, solver))
         map_put(module->globals, fact->name,
                 NEW(Global, NEW(Node, NODE_CONST, .text = fact->name), module, CHECKED, .value = fact->value));
+    // Each field may hold a change in the unknown, and so takes its boundary rules without their constant parts.
+    EACH (Module, file, files)
+        EACH (Node, node, file->tree->children)
+            if (node->kind == NODE_FIELD && check_global(checker, map_get(module->globals, node->text)))
+                give_linearised_rules(solver, field_called(module, node->text));
     return module;
 }
 
@@ -124,17 +73,23 @@ static void keep_what_is_used(Checker *checker, const List *block, int first_fie
     }
 }
 
+// Floats are summed several times faster than doubles.
+static Expr *as_floats_if_rounded(Expr *values) {
+    List *floats = list_new();
+    EACH (Expr, value, ir_leaves(values))
+        if (unwidened(value))
+            list_add(floats, unwidened(value));
+    return list_length(floats) == values->count ? ir_array_of(floats) : values;
+}
+
 // A user is told of the equation, and not of the library's lines.
-static void blame_equation(const Solver *solver, const List *block) {
+static void settle_queries(const Solver *solver, const List *block) {
     EACH (Stmt, stmt, stmt_find(block, STMT_QUERY)) {
+        stmt->query->values = as_floats_if_rounded(stmt->query->values);
         stmt->query->span = solver->span;
         stmt->query->text = text_format("the derivative of %s", span_text(solver->span));
         stmt->query->is_of_solver = true;
     }
-}
-
-static Field *field_called(const Module *module, const char *name) {
-    return ((const Global *)map_get(module->globals, name))->field;
 }
 
 static List *expand(Checker *checker, Solver *solver, const List *files) {
@@ -142,13 +97,15 @@ static List *expand(Checker *checker, Solver *solver, const List *files) {
     int fields = list_length(model->fields), stencils = list_length(model->stencils);
     int vars = list_length(model->globals), starting = list_length(model->start);
     list_add(model->solvers, checker->solver = solver);
+    if (model->refinement && may_subcycle(model->refinement))
+        solver->equation = with_base_clock(checker, solver->equation);
     Module *module = declare_solver(checker, solver, files);
     List *block = check_solver(checker, module);
     list_truncate(model->globals, vars);
     list_truncate(model->start, starting);
     if (block && diagnostics_status(checker->diagnostics) == KOSHI_OK) {
         keep_what_is_used(checker, block, fields, stencils);
-        blame_equation(solver, block);
+        settle_queries(solver, block);
         solver->residual = field_called(module, "residual");
         solver->defect = field_called(module, "defect");
     }

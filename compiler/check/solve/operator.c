@@ -1,5 +1,6 @@
 // The linear operator of a residual: its coefficients, and its action on a change in the unknown.
 #include "check/solve/solving.h"
+#include "ir/algebra.h"
 #include "ir/derivative.h"
 
 static Expr *one_load(const void *load, const Expr *other) {
@@ -51,6 +52,28 @@ Expr *within_components(const Solver *solver, Expr *change) {
     List *rows = ir_leaves(solver->equation->written);
     for (int row = 0; row < list_length(rows); row++)
         rows->pdata[row] = linearised(list_at(rows, row), solver->unknown, change, row);
+    return ir_array_of(rows);
+}
+
+// The loads that have one coefficient are added up first, and the host multiplies that by the factor.
+Expr *collected(const Solver *solver, Expr *factors, Expr *change) {
+    const List *coefficients = coefficients_of(solver->equation->written, solver->unknown);
+    List *rows = list_new();
+    for (int row = 0; row < change->count; row++) {
+        List *distinct = list_new();
+        Map *sums = map_new();
+        EACH (Coefficient, coefficient, coefficients) {
+            if (coefficient->row != row)
+                continue;
+            Expr *load = shifted_change(&(Change){solver->unknown, change, -1}, coefficient->load);
+            bool is_first = list_add_once(distinct, coefficient->value);
+            map_put(sums, coefficient->value, is_first ? load : plus(map_get(sums, coefficient->value), load));
+        }
+        Expr *sum = ir_real(0);
+        EACH (Expr, value, distinct)
+            sum = plus(sum, times(times(factors->args[row], value), map_get(sums, value)));
+        list_add(rows, sum);
+    }
     return ir_array_of(rows);
 }
 

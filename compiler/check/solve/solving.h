@@ -20,7 +20,12 @@ bool is_diagonal(const Coefficient *coefficient);
 Expr *linearised(Expr *values, const Field *unknown, Expr *change, int element);
 Expr *linearised_residual(Checker *checker, const Solver *solver, Expr *change);
 Expr *within_components(const Solver *solver, Expr *change); // without what one element does to another
+Expr *collected(const Solver *solver, Expr *factors, Expr *change); // of a uniform operator, times a factor for each row
 void give_linearised_rules(const Solver *solver, Field *field);
+
+// ---- builtins.c
+
+Expr *unwidened(Expr *value); // the float that a real was made from, or NULL
 
 // ---- facts.c
 

@@ -57,48 +57,58 @@ KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global flo
         result[i] = koshi_relaxed(row, array, old, i, koshi_toward(level, 0, i, -1), koshi_toward(level, 0, i, 1), apart, step);
 }
 
-// The rows of a span's children. One that is missing counts as 0 times the first.
+// The rows of a span's children. One that is missing or not wanted counts as 0 times the first.
 typedef struct {
     global const float *rows[4];
     float shares[4];
 } KoshiChildren;
 
-KOSHI_INLINE float koshi_column_sum(const KoshiChildren *children, int i) {
-    float sum = children->rows[0][i];
+KOSHI_INLINE float koshi_column_sum(const KoshiChildren *children, long i) {
+    float sum = children->shares[0] * children->rows[0][i];
 #pragma unroll
     for (int r = 1; r < 1 << (KOSHI_GRID_DIMS - 1); r++)
         sum += children->shares[r] * children->rows[r][i];
     return sum;
 }
 
+// A coupling is summed over only the children on its side.
+KOSHI_INLINE bool koshi_is_summed(int side, int axis, int child, global const int *starts) {
+    return child < starts[1] && (side == 2 * axis ? child == starts[0] : side != 2 * axis + 1 || child + 1 == starts[1]);
+}
+
 KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global const int *tables, global float *data,
                                       global const float *fine, KoshiMultigridStep step, KoshiSpan span) {
     global const int *along_x = tables + level->starts[0], *along_y = tables + level->starts[1] + span.j,
                      *along_z = tables + level->starts[2] + span.k;
+    const int side = step.to - KOSHI_COUPLINGS;
     KoshiChildren children;
 #pragma unroll
     for (int r = 0; r < 4; r++) {
-        const int j = along_y[0] + r % 2, k = along_z[0] + r / 2, exists = j < along_y[1] && k < along_z[1];
-        children.rows[r] =
-            fine + koshi_row_place(level - 1, step.from, span.component, exists ? j : along_y[0], exists ? k : along_z[0]);
-        children.shares[r] = exists;
+        const int j = along_y[0] + r % 2, k = along_z[0] + r / 2;
+        const bool is_summed = koshi_is_summed(side, 1, j, along_y) && koshi_is_summed(side, 2, k, along_z);
+        children.rows[r] = fine + koshi_row_place(level - 1, step.from, span.component, is_summed ? j : along_y[0],
+                                                  is_summed ? k : along_z[0]);
+        children.shares[r] = is_summed;
     }
-    global float *source = data + koshi_row_place(level, KOSHI_SOURCE_ARRAY, span.component, span.j, span.k);
-    global float *first_sweep = source + step.to * level->array;
-    global const float *relaxations = source + KOSHI_RELAXATIONS * level->array;
+    global float *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
+    global float *sums = row + step.to * level->array, *first_sweep = row + KOSHI_SCRATCH_ARRAY * level->array;
+    global const float *relaxations = row + KOSHI_RELAXATIONS * level->array;
+    const float low = side != 1, high = side != 0;
 #if KOSHI_WRAPS_PLANES
     const int paired = level->is_paired ? clamp(level[-1].cells[0] / 2, span.first, span.end) : span.first;
     KOSHI_VECTORISE
     for (long i = span.first; i < paired; i++) {
-        source[i] = koshi_column_sum(&children, 2 * i) + koshi_column_sum(&children, 2 * i + 1);
-        first_sweep[i] = step.weight * relaxations[i] * source[i];
+        const float sum = low * koshi_column_sum(&children, 2 * i) + high * koshi_column_sum(&children, 2 * i + 1);
+        sums[i] = sum;
+        first_sweep[i] = step.weight * relaxations[i] * sum;
     }
     span.first = paired;
 #endif
     KOSHI_ALONG(i, span) {
-        const float first = koshi_column_sum(&children, along_x[i]);
-        source[i] = along_x[i + 1] > along_x[i] + 1 ? first + koshi_column_sum(&children, along_x[i] + 1) : first;
-        first_sweep[i] = step.weight * relaxations[i] * source[i];
+        const float first = koshi_column_sum(&children, along_x[i]), last = koshi_column_sum(&children, along_x[i + 1] - 1);
+        const float sum = along_x[i + 1] > along_x[i] + 1 ? low * first + high * last : first;
+        sums[i] = sum;
+        first_sweep[i] = step.weight * relaxations[i] * sum;
     }
 }
 
@@ -125,34 +135,35 @@ KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global c
 
 // ---- Setting up
 
-// A coupling is summed over the children on its side.
-KOSHI_INLINE float koshi_aggregate(global const KoshiBoxLevel *level, global const int *tables, global const float *fine,
-                                   KoshiMultigridStep step, int component, const int *cell) {
-    global const KoshiBoxLevel *finer = level - 1;
-    global const float *widths = (global const float *)tables;
-    const int side = step.to - KOSHI_COUPLINGS;
-    int first[3], end[3];
+KOSHI_INLINE float koshi_ground(global const KoshiBoxLevel *level, global const int *tables, global const float *fine,
+                                int component, const int *cell) {
+    int first[3], is_pair[3];
+    float widths[3][2], sizes[8], sum = 0, size = 0;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
         global const int *starts = tables + level->starts[axis] + cell[axis];
-        first[axis] = side == 2 * axis + 1 ? starts[1] - 1 : starts[0];
-        end[axis] = side == 2 * axis ? starts[0] + 1 : starts[1];
+        global const float *finer = (global const float *)tables + level[-1].widths[axis] + starts[0];
+        first[axis] = starts[0];
+        is_pair[axis] = starts[1] - starts[0] - 1;
+        widths[axis][0] = finer[0];
+        widths[axis][1] = is_pair[axis] * finer[is_pair[axis]];
     }
-    float sum = 0, size = 0, volume = 0, least = INFINITY;
-    for (int k = first[2]; k < end[2]; k++)
-        for (int j = first[1]; j < end[1]; j++)
-            for (int i = first[0]; i < end[0]; i++) {
-                const float value = fine[koshi_row_place(finer, step.to, component, j, k) + i];
-                sum += value;
-                if (side >= 0)
-                    continue;
-                const float own = widths[finer->widths[0] + i] * widths[finer->widths[1] + j] * widths[finer->widths[2] + k];
-                const float density = fabs(value) / own;
-                size += fabs(value);
-                volume += own;
-                least = density < least ? density : least;
-            }
-    return side >= 0 ? sum : koshi_coarse_grounding(sum, size, least * volume);
+    fine += koshi_row_place(level - 1, KOSHI_GROUNDING, component, first[1], first[2]) + first[0];
+#pragma unroll
+    for (int child = 0; child < 1 << KOSHI_GRID_DIMS; child++) {
+        const bool exists = child % 2 <= is_pair[0] && child / 2 % 2 <= is_pair[1] && child / 4 <= is_pair[2];
+        const float value = exists ? fine[child % 2 + child / 2 % 2 * level[-1].row + child / 4 * level[-1].plane] : 0;
+        sum += value;
+        size += sizes[child] = fabs(value);
+    }
+    if (size == 0)
+        return 0;
+#pragma unroll
+    for (int axis = 0; axis < KOSHI_GRID_DIMS; axis++)
+#pragma unroll
+        for (int k = 0; k < 1 << (KOSHI_GRID_DIMS - 1 - axis); k++)
+            sizes[k] = koshi_pair_groundings(sizes[2 * k], sizes[2 * k + 1], widths[axis][0], widths[axis][1]);
+    return koshi_signed_grounding(sizes[0], sum, size);
 }
 
 // Of the face above a cell, which may lie in the halo.
@@ -212,9 +223,9 @@ KOSHI_INLINE void koshi_set_up_span(global const KoshiBoxLevel *level, global co
     global float *message = messages + launch->message + number * step.part * length - launch->first[0];
     KOSHI_ALONG(i, span) {
         const int cell[] = {i, span.j, span.k};
-        if (step.action == KOSHI_AGGREGATE)
-            row[step.to * level->array + i] =
-                koshi_aggregate(level, tables, step.level == 1 ? field : data, step, span.component, cell);
+        if (step.action == KOSHI_GROUND)
+            row[KOSHI_GROUNDING * level->array + i] =
+                koshi_ground(level, tables, step.level == 1 ? field : data, span.component, cell);
         else if (step.action == KOSHI_JOIN)
             koshi_join(level, tables, row + i, step.part, step.part == 0 ? i : step.part == 1 ? span.j : span.k,
                        launch->is_symmetric);
@@ -273,7 +284,7 @@ KOSHI_WIDE kernel void koshi_cycle(KoshiMultigridLaunch launch, global const Kos
                                    global const int *tables, global float *data, global float *field) {
     int number = launch.first_step;
     do {
-        const KoshiMultigridStep step = koshi_step_of_cycle(&launch, number);
+        const KoshiMultigridStep step = launch.end_step ? koshi_step_of_cycle(&launch, number) : launch.step;
         global const KoshiBoxLevel *level = levels + step.level;
         KoshiSpans spans;
 #pragma unroll
