@@ -73,6 +73,11 @@ static void explain_rays(const Region *region) {
            region->sweep->ray->directions->count);
 }
 
+static void explain_solver(const Solver *solver) {
+    printf("solve     %s, at %s: %s%s with multigrid\n", solver->unknown->name, span_location(solver->span),
+           solver->is_linear ? "" : "Newton's method round ", solver->is_symmetric ? "conjugate gradients" : "BiCGStab");
+}
+
 static void explain_supersteps(const Program *program) {
     EACH (Superstep, superstep, program->supersteps) {
         List *names = list_new();
@@ -107,6 +112,8 @@ void explain_program(const Program *program, const Machine *machine) {
            : machine->device     ? machine->device
                                  : "any such device");
     explain_memory(program);
+    EACH (Solver, solver, program->model->solvers)
+        explain_solver(solver);
     EACH (Region, region, program->regions)
         printf("schedule  %s: %s%s\n", region->name, region_schedule(region),
                region->on_demand ? " (only for the C interface)" : "");

@@ -64,7 +64,7 @@ typedef struct Solver {
 
     // Once the library's solver stands in the run block
     Expr *coefficients; // of the operator, which is set up again when what they read changes
-    bool is_symmetric;
+    bool is_linear, is_symmetric;
     const Field *residual, *defect;
 } Solver;
 

@@ -92,6 +92,11 @@ Hoisting find_invariants(const Program *program, const List *updates, int thresh
     Rewriter usual = {.visit = hoist_node, .data = &hoister, .exact = true}, with_ghosts = usual;
     List *hoisted = list_new();
     EACH (Update, update, updates) {
+        // A solver stores what it needs once, for all its kernels.
+        if (update->stencil && update->stencil->is_of_solver) {
+            list_add(hoisted, update);
+            continue;
+        }
         hoister.has_ghosts =
             (holds_terms(update->field) || is_scratch(update->field)) && has_walls(update->field->domain);
         CellCode code = {ir_rewrite(hoister.has_ghosts ? &with_ghosts : &usual, update->code.values),

@@ -11,7 +11,7 @@ static Expr *call_within_components(Checker *checker, Expr **arguments) {
 }
 
 static Expr *call_collected(Checker *checker, Expr **arguments) {
-    return collected(checker->solver, arguments[0], arguments[1]);
+    return collected(checker->solver, arguments[0], arguments[1], arguments[2]);
 }
 
 static Expr *call_shaped(Checker *checker, Expr **arguments) {

@@ -73,14 +73,6 @@ static bool is_linear(const Solver *solver, const List *coefficients) {
     return true;
 }
 
-// On a refined grid, even a constant may differ from level to level.
-static bool are_uniform(const Solver *solver, const List *interior) {
-    EACH (Coefficient, coefficient, interior)
-        if (!is_uniform(coefficient->value))
-            return false;
-    return solver->unknown->domain->kind == DOMAIN_BOX;
-}
-
 // A constant can't be added to a component that another's equation reads by itself, and not in differences.
 static Expr *may_float(const Solver *solver) {
     List *verdicts = list_new();
@@ -94,6 +86,34 @@ static Expr *may_float(const Solver *solver) {
         list_add(verdicts, is_unseen);
     }
     return ir_array_of(verdicts);
+}
+
+// Host values that are multiplied by 0 are finite here, or the solver will say so.
+static Expr *without_zero_terms(Rewriter *rewriter, Expr *expr) {
+    Expr *rebuilt = ir_rewrite_arguments(rewriter, expr);
+    bool scales = rebuilt->op == OP_MULTIPLY || rebuilt->op == OP_DIVIDE;
+    return scales && (ir_is(rebuilt->args[0], 0) || (rebuilt->op == OP_MULTIPLY && ir_is(rebuilt->args[1], 0))) ? ir_real(0) : rebuilt;
+}
+
+static bool is_constant_but(Expr *value, double excluded) {
+    value = ir_rewrite(&(Rewriter){.visit = without_zero_terms}, value);
+    return value->op == OP_CONST && value->real != excluded;
+}
+
+// By a term in its own value, or by a wall of fixed value. Coefficients that vary might cut it off from a wall.
+static bool is_held(const Solver *solver) {
+    Expr *ones = filled(solver, ir_real(1)), *row_sum = within_components(solver, ones);
+    Reach reach = reach_of(solver->equation->written);
+    for (int element = 0; element < ones->count; element++) {
+        bool holds = is_constant_but(row_sum->args[element], 0);
+        for (int side = 0; side < SIDES && !list_length(varying_coefficients(solver)); side++) {
+            Expr *rule = (side % 2 ? reach.high : reach.low)[side / 2] ? solver->unknown->rules[side] : NULL;
+            holds |= rule && is_constant_but(linearised(rule->args[element], solver->unknown, ones, element), 1);
+        }
+        if (!holds)
+            return false;
+    }
+    return true;
 }
 
 static Expr *as_stored(Rewriter *rewriter, Expr *expr) {
@@ -131,17 +151,32 @@ static void add_residual(List *facts, const Checker *checker, const Solver *solv
     add(facts, "stored_epsilon", ir_real(storage == KOSHI_F64 ? DBL_EPSILON : storage == KOSHI_F32 ? FLT_EPSILON : 0x1p-10));
 }
 
+static Expr *weight_for(const void *unused, Expr *scale, Expr *none) {
+    (void)unused, (void)none;
+    return ir_select(is_equal(scale, ir_real(0)), ir_real(0), magnitude(inverse(scale)));
+}
+
 // Sets `is_symmetric`, and gives the weights.
-static Expr *choose_weights(Solver *solver, const List *coefficients, const List *interior) {
+static Expr *choose_weights(Solver *solver, const List *coefficients) {
     const Domain *grid = solver->unknown->domain;
-    Expr *weights = filled(solver, ir_real(1));
-    bool holds = is_symmetric(grid, coefficients, weights);
+    Expr *scales = filled(solver, ir_real(1));
+    bool holds = is_symmetric(grid, coefficients, scales);
     if (!holds) {
-        weights = row_weights(solver, interior);
-        holds = is_symmetric(grid, coefficients, weights);
+        scales = row_scales(solver);
+        holds = is_symmetric(grid, coefficients, scales);
     }
     solver->is_symmetric = holds && grid->kind == DOMAIN_BOX; // Interpolation between levels is not.
-    return weights;
+    return map_one(weight_for, NULL, scales);
+}
+
+// On a refined grid even a constant may differ from level to level, and only the operator itself matches fluxes.
+static void add_varying(List *facts, const Solver *solver) {
+    enum { MOST_STORED = 32 };
+    const List *varying = varying_coefficients(solver);
+    bool can_collect = solver->unknown->domain->kind == DOMAIN_BOX && list_length(varying) <= MOST_STORED;
+    add(facts, "can_collect", ir_bool(can_collect));
+    add(facts, "is_uniform", ir_bool(can_collect && !list_length(varying)));
+    add(facts, "varying", can_collect && list_length(varying) ? ir_array_of(varying) : IR_ARRAY(ir_real(0)));
 }
 
 static void add_operator(List *facts, Solver *solver) {
@@ -151,16 +186,16 @@ static void add_operator(List *facts, Solver *solver) {
     EACH (Coefficient, coefficient, coefficients)
         list_add(values, coefficient->value);
     solver->coefficients = ir_array_of(values);
-    add(facts, "row_weight", choose_weights(solver, coefficients, interior));
+    add(facts, "row_weight", choose_weights(solver, coefficients));
     add(facts, "is_symmetric", ir_bool(solver->is_symmetric));
-    add(facts, "is_linear", ir_bool(is_linear(solver, coefficients)));
-    add(facts, "is_uniform", ir_bool(are_uniform(solver, interior)));
+    add(facts, "is_linear", ir_bool(solver->is_linear = is_linear(solver, coefficients)));
     add(facts, "diagonal", row_sums(solver, coefficients, on_diagonal, 0));
     add(facts, "inner_diagonal", row_sums(solver, interior, on_diagonal, 0));
     add(facts, "off_diagonal", row_sums(solver, coefficients, size_off_diagonal, 0));
     add(facts, "couplings", couplings_of(solver, coefficients));
     add(facts, "row_sum", row_sum);
     add(facts, "terms_of_row_sum", rounding_scale(row_sum));
+    add(facts, "is_held", ir_bool(is_held(solver)));
     add(facts, "may_float", may_float(solver));
 }
 
@@ -172,5 +207,6 @@ List *facts_of(Checker *checker, Solver *solver) {
     add(facts, "max_turns", ir_symbol(solver->max_turns));
     add_residual(facts, checker, solver);
     add_operator(facts, solver);
+    add_varying(facts, solver);
     return facts;
 }

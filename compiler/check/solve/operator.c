@@ -55,8 +55,17 @@ Expr *within_components(const Solver *solver, Expr *change) {
     return ir_array_of(rows);
 }
 
-// The loads that have one coefficient are added up first, and the host multiplies that by the factor.
-Expr *collected(const Solver *solver, Expr *factors, Expr *change) {
+List *varying_coefficients(const Solver *solver) {
+    List *varying = list_new();
+    EACH (Coefficient, coefficient, coefficients_of(solver->equation->written, solver->unknown))
+        if (!is_uniform(coefficient->value))
+            list_add_once(varying, coefficient->value);
+    return varying;
+}
+
+// The loads that have one coefficient are added up first.
+Expr *collected(const Solver *solver, Expr *factors, Expr *stored, Expr *change) {
+    const List *varying = varying_coefficients(solver);
     const List *coefficients = coefficients_of(solver->equation->written, solver->unknown);
     List *rows = list_new();
     for (int row = 0; row < change->count; row++) {
@@ -70,8 +79,10 @@ Expr *collected(const Solver *solver, Expr *factors, Expr *change) {
             map_put(sums, coefficient->value, is_first ? load : plus(map_get(sums, coefficient->value), load));
         }
         Expr *sum = ir_real(0);
-        EACH (Expr, value, distinct)
-            sum = plus(sum, times(times(factors->args[row], value), map_get(sums, value)));
+        EACH (Expr, value, distinct) {
+            int place = MIN(list_find(varying, value), stored->count - 1);
+            sum = plus(sum, times(place < 0 ? times(factors->args[row], value) : stored->args[place], map_get(sums, value)));
+        }
         list_add(rows, sum);
     }
     return ir_array_of(rows);
@@ -80,7 +91,7 @@ Expr *collected(const Solver *solver, Expr *factors, Expr *change) {
 // The solver also looks at sides that the residual does not reach, and finds 0 there.
 void give_linearised_rules(const Solver *solver, Field *field) {
     Expr *change = flatten(field_value(field, false));
-    for (int side = 0; side < SIDES; side++) {
+    for (int side = 0; change->count == field_elements(solver->unknown) && side < SIDES; side++) {
         Expr *rule = solver->unknown->rules[side];
         field->rules[side] = linearised(rule ? rule : change, solver->unknown, change, -1);
     }

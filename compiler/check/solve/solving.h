@@ -20,7 +20,9 @@ bool is_diagonal(const Coefficient *coefficient);
 Expr *linearised(Expr *values, const Field *unknown, Expr *change, int element);
 Expr *linearised_residual(Checker *checker, const Solver *solver, Expr *change);
 Expr *within_components(const Solver *solver, Expr *change); // without what one element does to another
-Expr *collected(const Solver *solver, Expr *factors, Expr *change); // of a uniform operator, times a factor for each row
+List *varying_coefficients(const Solver *solver); // the different ones, away from walls
+// The operator, with `stored` in place of those. Its other coefficients are multiplied by a host value for each row.
+Expr *collected(const Solver *solver, Expr *factors, Expr *stored, Expr *change);
 void give_linearised_rules(const Solver *solver, Field *field);
 
 // ---- builtins.c
@@ -36,10 +38,12 @@ typedef struct {
 
 List *facts_of(Checker *checker, Solver *solver); // the names that the library's solver finds declared
 
+// ---- scales.c
+
+Expr *row_scales(const Solver *solver);
+
 // ---- symmetry.c
 
-// A positive factor for each row that may make the operator symmetric, such as a cell's volume or heat capacity.
-Expr *row_weights(const Solver *solver, const List *interior);
-bool is_symmetric(const Domain *grid, const List *coefficients, Expr *weights);
+bool is_symmetric(const Domain *grid, const List *coefficients, Expr *scales); // once each row is divided by its scale
 
 #endif

@@ -1,96 +1,10 @@
-// Whether an operator is symmetric once its rows are weighted, so that conjugate gradients can solve with it. Its
+// Whether an operator is symmetric once its rows are divided by their scales, so that conjugate gradients can solve with it. Its
 // coefficients are compared for random values of all that they read. A wrong verdict could only slow the solver or stop
 // it, since it ends by the residual itself.
 #include "check/solve/solving.h"
 #include "ir/algebra.h"
 
 enum { TRIALS = 24, FAR_FROM_WALLS = 8 };
-
-// ---- Weights
-
-typedef struct {
-    List *above, *below; // the line of a fraction
-} Factors;
-
-static List *shared(const List *a, const List *b) {
-    List *found = list_new(), *rest = list_copy(b);
-    EACH (Expr, factor, a)
-        if (g_ptr_array_remove(rest, factor))
-            list_add(found, factor);
-    return found;
-}
-
-static Factors common(Factors a, Factors b) {
-    return (Factors){shared(a.above, b.above), shared(a.below, b.below)};
-}
-
-// The factors that vary from cell to cell. A sum has those that its terms share, and else is one itself.
-static Factors factors_of(Expr *value, int depth) {
-    enum { DEEPEST = 10 };
-    if (is_uniform(value))
-        return (Factors){list_new(), list_new()};
-    Expr **args = value->args;
-    Op op = depth < DEEPEST ? value->op : OP_CONST;
-    if (op == OP_NEGATE || (op == OP_SELECT && (ir_is(args[1], 0) || ir_is(args[2], 0))))
-        return factors_of(op == OP_NEGATE ? args[0] : args[ir_is(args[1], 0) ? 2 : 1], depth + 1);
-    if (op == OP_MULTIPLY || op == OP_DIVIDE) {
-        Factors a = factors_of(args[0], depth + 1), b = factors_of(args[1], depth + 1);
-        return (Factors){list_extend(a.above, op == OP_DIVIDE ? b.below : b.above),
-                         list_extend(a.below, op == OP_DIVIDE ? b.above : b.below)};
-    }
-    if (op == OP_ADD || op == OP_SUBTRACT) {
-        Factors both = common(factors_of(args[0], depth + 1), factors_of(args[1], depth + 1));
-        if (list_length(both.above) || list_length(both.below))
-            return both;
-    }
-    return (Factors){list_of_one(value), list_new()};
-}
-
-// What a row's couplings to both sides along an axis have in common; nothing if it has only one of them.
-static Factors factors_along(const List *interior, int row, int axis) {
-    Factors found = {0};
-    unsigned sides = 0;
-    EACH (Coefficient, coefficient, interior) {
-        const Expr *load = coefficient->load;
-        if (coefficient->row != row || load->integer != row || !load->offset[axis])
-            continue;
-        found = sides ? common(found, factors_of(coefficient->value, 0)) : factors_of(coefficient->value, 0);
-        sides |= load->offset[axis] < 0 ? 1 : 2;
-    }
-    return sides == 3 ? found : (Factors){0};
-}
-
-// Adds the factors that vary along the axis, unless an earlier axis has them too.
-static void take_factors(List *taken, const List *factors, int axis) {
-    List *earlier = list_copy(taken);
-    EACH (Expr, factor, factors)
-        if ((factor->varies & (VARIES_DATA | VARIES_X << axis)) && !g_ptr_array_remove(earlier, factor))
-            list_add(taken, factor);
-}
-
-static Expr *product_of(const List *factors) {
-    Expr *product = ir_real(1);
-    EACH (Expr, factor, factors)
-        product = times(product, factor);
-    return product;
-}
-
-Expr *row_weights(const Solver *solver, const List *interior) {
-    List *weights = list_new();
-    for (int row = 0; row < field_elements(solver->unknown); row++) {
-        Factors all = {list_new(), list_new()};
-        for (int axis = 0; axis < solver->unknown->domain->dims; axis++) {
-            Factors along = factors_along(interior, row, axis);
-            take_factors(all.above, along.above, axis);
-            take_factors(all.below, along.below, axis);
-        }
-        Expr *scale = product_of(all.above);
-        list_add(weights, ir_select(is_equal(scale, ir_real(0)), ir_real(0), magnitude(over(product_of(all.below), scale))));
-    }
-    return ir_array_of(weights);
-}
-
-// ---- The test
 
 typedef struct {
     const Domain *grid;
@@ -164,7 +78,7 @@ static double number_in(Row *row, Expr *value) {
     return value->op == OP_CONST ? value->real : NAN;
 }
 
-static Row row_in(Probe *probe, const List *coefficients, Expr *weights, int element) {
+static Row row_in(Probe *probe, const List *coefficients, Expr *scales, int element) {
     Row row = {.rewriter = {.visit = in_cell, .data = probe}};
     double diagonal = 0;
     EACH (Coefficient, coefficient, coefficients) {
@@ -172,7 +86,7 @@ static Row row_in(Probe *probe, const List *coefficients, Expr *weights, int ele
         diagonal += is_diagonal(coefficient) ? value : 0;
         row.is_coupled |= !is_diagonal(coefficient) && value != 0;
     }
-    row.weight = diagonal != 0 ? copysign(number_in(&row, weights->args[element]), diagonal) : NAN;
+    row.weight = diagonal != 0 ? copysign(1 / number_in(&row, scales->args[element]), diagonal) : NAN;
     return row;
 }
 
@@ -186,15 +100,15 @@ static Expr *transposed(const List *coefficients, const Coefficient *of) {
 }
 
 // A cell that depends on no other is solved beforehand, so what others take from it does not count.
-static bool has_its_transpose(Probe here, const List *coefficients, Expr *weights, const Coefficient *coefficient) {
+static bool has_its_transpose(Probe here, const List *coefficients, Expr *scales, const Coefficient *coefficient) {
     Probe there = here;
     for (int axis = 0; axis < here.grid->dims; axis++) {
         there.cell[axis] += coefficient->load->offset[axis];
         if (!here.grid->periodic[axis] && (there.cell[axis] < 0 || there.cell[axis] >= here.grid->likely_size[axis]))
             return true;
     }
-    Row own = row_in(&here, coefficients, weights, coefficient->row);
-    Row other = row_in(&there, coefficients, weights, (int)coefficient->load->integer);
+    Row own = row_in(&here, coefficients, scales, coefficient->row);
+    Row other = row_in(&there, coefficients, scales, (int)coefficient->load->integer);
     double forth = own.weight * number_in(&own, coefficient->value);
     double back = other.weight * number_in(&other, transposed(coefficients, coefficient));
     return !own.is_coupled || !other.is_coupled || fabs(forth - back) <= 1e-9 * fabs(forth);
@@ -210,13 +124,13 @@ static void choose_cell(Probe *probe) {
     }
 }
 
-bool is_symmetric(const Domain *grid, const List *coefficients, Expr *weights) {
+bool is_symmetric(const Domain *grid, const List *coefficients, Expr *scales) {
     enum { MOST_COEFFICIENTS = 300 }; // as the test takes their square
     bool holds = list_length(coefficients) <= MOST_COEFFICIENTS;
     for (Probe probe = {grid, .numbers = map_new()}; holds && probe.trial < TRIALS; probe.trial++) {
         choose_cell(&probe);
         EACH (Coefficient, coefficient, coefficients)
-            holds = holds && (is_diagonal(coefficient) || has_its_transpose(probe, coefficients, weights, coefficient));
+            holds = holds && (is_diagonal(coefficient) || has_its_transpose(probe, coefficients, scales, coefficient));
     }
     return holds;
 }
