@@ -106,7 +106,7 @@ typedef struct Output {
     List *items; // of a plot: the values, and perhaps a mask
 
     // Of a plot; the expressions may be NULL
-    Expr *title, *label, *colours, *range, *outlines;
+    Expr *title, *label, *colours, *range, *outlines, *slice;
     bool numbered;
 } Output;
 

@@ -52,7 +52,7 @@ static void note_query(Collector *collector, const Query *query) {
 
 static void note_output(Collector *collector, const Output *output) {
     Expr *const settings[] = {output->file,  output->title,    output->label,
-                              output->range, output->outlines, output->colours};
+                              output->range, output->outlines, output->colours, output->slice};
     for (size_t k = 0; k < G_N_ELEMENTS(settings); k++)
         note_reads(collector, settings[k]);
     EACH (OutputItem, item, output->items) {

@@ -72,6 +72,8 @@ typedef struct {
     bool has_range;
     double range[2];
     bool outlines; // of a refined grid's blocks
+    bool has_slice;
+    double slice[2]; // of a 3D grid: the axis across it, and the place on that
 } KoshiPlotStyle;
 
 static inline int64_t koshi_shape_count(const KoshiShape *shape) {

@@ -51,45 +51,84 @@ KoshiPictureRoom koshi_picture_room(KoshiRun *run, const KoshiOutput *output, Ko
     return room;
 }
 
-KoshiSamples koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn) {
-    KoshiSamples plane = {.window = {.first = {0, 0, grid->cells[2] / 2}, .count = {1, 1, 1}}, .stride = {1, 1, 1}};
-    *drawn = *grid;
-    drawn->dims = grid->dims == 1 ? 1 : 2;
-    drawn->cells[2] = 1;
-    for (int axis = 0; axis < drawn->dims; axis++) {
+static int axis_across(const KoshiPlotStyle *style) {
+    return style->has_slice ? (int)style->slice[0] : 2;
+}
+
+static int64_t sliced_cell(const KoshiGrid *grid, const KoshiPlotStyle *style) {
+    int axis = axis_across(style);
+    double share = style->has_slice ? (style->slice[1] - grid->from[axis]) / (grid->to[axis] - grid->from[axis]) : 0.5;
+    return koshi_clamp_int((int64_t)(share * (double)grid->cells[axis] + 1e-9), 0, grid->cells[axis] - 1);
+}
+
+static void check_slice(KoshiRun *run, const KoshiOutput *output, const KoshiGrid *grid, const KoshiPlotStyle *style) {
+    int axis = axis_across(style);
+    double slack = 1e-12 * (grid->to[axis] - grid->from[axis]), place = style->slice[1];
+    if (style->has_slice && !(place >= grid->from[axis] - slack && place <= grid->to[axis] + slack))
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, output->site,
+                   "a slice at %c = %.10g is outside the grid, which runs from %.10g to %.10g", 'x' + axis, place,
+                   grid->from[axis], grid->to[axis]);
+}
+
+// Only x and y are a longitude and a latitude.
+static void take_axes(const KoshiGrid *grid, const int axes[2], int count, KoshiPicture *picture) {
+    static const char *const names[] = {"x", "y", "z"};
+    picture->grid = *grid;
+    picture->grid.dims = count;
+    picture->grid.cells[1] = picture->grid.cells[2] = 1;
+    for (int k = 0; k < count; k++) {
+        picture->grid.cells[k] = grid->cells[axes[k]];
+        picture->grid.from[k] = grid->from[axes[k]];
+        picture->grid.to[k] = grid->to[axes[k]];
+        picture->axis_names[k] = names[axes[k]];
+        picture->grid.geographic &= axes[k] == k;
+    }
+}
+
+KoshiPlane koshi_choose_plane(KoshiRun *run, const KoshiOutput *output, const KoshiGrid *grid, KoshiPicture *picture) {
+    int across = axis_across(&picture->style);
+    KoshiPlane plane = {{.window.count = {1, 1, 1}, .stride = {1, 1, 1}}, {across == 0, across == 2 ? 1 : 2, across}};
+    KoshiWindow *window = &plane.samples.window;
+    KoshiGrid *drawn = &picture->grid;
+    check_slice(run, output, grid, &picture->style);
+    take_axes(grid, plane.axes, grid->dims == 1 ? 1 : 2, picture);
+    window->first[across] = sliced_cell(grid, &picture->style);
+    for (int k = 0; k < drawn->dims; k++) {
+        int axis = plane.axes[k];
         int64_t stride = (grid->cells[axis] - 1) / (grid->dims == 1 ? KOSHI_LONGEST_PLOT : MOST_PIXELS) + 1;
-        plane.stride[axis] = stride;
-        plane.window.first[axis] = stride / 2;
-        drawn->cells[axis] = plane.window.count[axis] = grid->cells[axis] / stride;
+        plane.samples.stride[axis] = stride;
+        window->first[axis] = stride / 2;
+        drawn->cells[k] = window->count[axis] = grid->cells[axis] / stride;
         if (stride > 1)
-            drawn->to[axis] = grid->from[axis] + (grid->to[axis] - grid->from[axis]) *
-                                                     (double)(drawn->cells[axis] * stride) / (double)grid->cells[axis];
+            drawn->to[k] = grid->from[axis] + (grid->to[axis] - grid->from[axis]) * (double)(drawn->cells[k] * stride) /
+                                                  (double)grid->cells[axis];
     }
     return plane;
 }
 
 // As many rows at a time as the slab holds. `values` is NULL on all ranks but the first.
-static void sample_plane(KoshiRun *run, int item_query, const KoshiSamples *plane, void *values, KoshiType type) {
+static void sample_plane(KoshiRun *run, int item_query, const KoshiPlane *plane, void *values, KoshiType type) {
     const KoshiQuery *query = &run->model->queries[item_query];
-    KoshiSamples some = *plane;
-    KoshiWindow *rows = &some.window;
-    int64_t most = (int64_t)(koshi_domain_of_kernel(run, query->kernel)->slab_size / koshi_type_size(query->type)) /
-                   rows->count[0];
-    for (int64_t row = 0; row < plane->window.count[1]; row += most) {
-        rows->first[1] = plane->window.first[1] + row * plane->stride[1];
-        rows->count[1] = koshi_min_int(most, plane->window.count[1] - row);
+    const KoshiWindow *whole = &plane->samples.window;
+    KoshiSamples some = plane->samples;
+    int up = plane->axes[1];
+    int64_t length = whole->count[plane->axes[0]];
+    int64_t most = (int64_t)(koshi_domain_of_kernel(run, query->kernel)->slab_size / koshi_type_size(query->type)) / length;
+    for (int64_t row = 0; row < whole->count[up]; row += most) {
+        some.window.first[up] = whole->first[up] + row * some.stride[up];
+        some.window.count[up] = koshi_min_int(most, whole->count[up] - row);
         const void *samples = koshi_sample(run, query, &some);
         double since = koshi_seconds();
         if (values)
-            koshi_convert((char *)values + koshi_type_size(type) * (size_t)(row * rows->count[0]), type, samples,
-                          query->type, koshi_window_cells(rows));
+            koshi_convert((char *)values + koshi_type_size(type) * (size_t)(row * length), type, samples, query->type,
+                          koshi_window_cells(&some.window));
         run->meter->on_files += koshi_seconds() - since; // the first step of drawing
     }
 }
 
 KoshiGrid koshi_paint_cells(KoshiRun *run, const KoshiOutput *output, KoshiPicture *picture) {
     const KoshiGrid *grid = run->engine->domains[output->domain].grid;
-    KoshiSamples plane = koshi_choose_plane(grid, &picture->grid);
+    KoshiPlane plane = koshi_choose_plane(run, output, grid, picture);
     double since = koshi_seconds();
     KoshiPictureRoom room = koshi_picture_room(run, output, picture);
     run->meter->on_files += koshi_seconds() - since;
@@ -117,11 +156,11 @@ static void frame_array(KoshiRun *run, const KoshiOutput *output, const double *
     run->meter->on_files += koshi_seconds() - since;
 }
 
-static void write_caption(const KoshiRun *run, const KoshiGrid *grid, char *caption, size_t size) {
+static void write_caption(const KoshiRun *run, const KoshiGrid *grid, const KoshiPlotStyle *style, char *caption, size_t size) {
     int used = run->clock->step ? snprintf(caption, size, "t = %g", run->clock->t) : 0;
     if (grid->dims == 3)
-        snprintf(caption + used, size - (size_t)used, "%sz = %g", used ? ",  " : "",
-                 koshi_cell_centre(grid, 2, grid->cells[2] / 2));
+        snprintf(caption + used, size - (size_t)used, "%s%c = %g", used ? ",  " : "", 'x' + axis_across(style),
+                 koshi_cell_centre(grid, axis_across(style), sliced_cell(grid, style)));
 }
 
 // The model's own faults are found here, so that they stop the run at this statement.
@@ -155,7 +194,7 @@ void koshi_plot(KoshiRun *run, const KoshiOutput *output, const char *name, cons
     if (run->ranks->rank == 0) {
         KoshiDrawing *drawing = run->outputs->drawing;
         *drawing = (KoshiDrawing){.picture = picture};
-        write_caption(run, &sampled, drawing->caption, sizeof drawing->caption);
+        write_caption(run, &sampled, &style, drawing->caption, sizeof drawing->caption);
         drawing->picture.caption = *drawing->caption ? drawing->caption : NULL;
         submit_drawing(run, output, name, numbered);
     }

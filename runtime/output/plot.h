@@ -4,8 +4,14 @@
 
 #include "run/run.h"
 
-// The middle plane of a 3D grid, or all of a 1D or 2D grid.
-KoshiSamples koshi_choose_plane(const KoshiGrid *grid, KoshiGrid *drawn);
+// A slice of a 3D grid, or all of a 1D or 2D grid.
+typedef struct {
+    KoshiSamples samples;
+    int axes[3]; // of the grid: along the picture's rows, along its columns, and across it
+} KoshiPlane;
+
+// Gives the picture its grid, and the names of its axes.
+KoshiPlane koshi_choose_plane(KoshiRun *run, const KoshiOutput *output, const KoshiGrid *grid, KoshiPicture *picture);
 
 typedef struct {
     double *values;

@@ -6,7 +6,7 @@
 #include "domain/forest/forest.h"
 
 typedef struct {
-    KoshiSamples plane;
+    KoshiPlane plane;
     int finest;
     int count;             // of the leaves that show
     int32_t *leaves;       // their nodes
@@ -16,26 +16,29 @@ typedef struct {
 // The plane's cells that a leaf covers. False if there are none.
 static bool covered_by(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf,
                        KoshiWindow *covered) {
-    const KoshiSamples *plane = &canvas->plane;
+    const KoshiSamples *plane = &canvas->plane.samples;
     int shift = canvas->finest - leaf->level;
-    for (int axis = 0; axis < 3; axis++) {
+    for (int k = 0; k < 3; k++) {
+        int axis = canvas->plane.axes[k];
         int64_t stride = plane->stride[axis], ends[2];
         for (int high = 0; high < 2; high++) {
             int64_t cell = (int64_t)(leaf->at[axis] + high) * forest->block << shift;
             ends[high] =
                 koshi_clamp_int((cell - plane->window.first[axis] + stride - 1) / stride, 0, plane->window.count[axis]);
         }
-        covered->first[axis] = ends[0];
-        covered->count[axis] = ends[1] - ends[0];
+        covered->first[k] = ends[0];
+        covered->count[k] = ends[1] - ends[0];
     }
     return koshi_window_cells(covered) > 0;
 }
 
-// A leaf's own index of the cell under one of the plane's.
-static int64_t cell_under(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf, int axis,
+// How far into a leaf's cells the one under a pixel lies, for one of the picture's axes.
+static int64_t cell_under(const KoshiForest *forest, const Canvas *canvas, const KoshiTreeNode *leaf, int way,
                           int64_t pixel) {
-    int64_t finest = canvas->plane.window.first[axis] + pixel * canvas->plane.stride[axis];
-    return (finest >> (canvas->finest - leaf->level)) - (int64_t)leaf->at[axis] * forest->block;
+    int axis = canvas->plane.axes[way];
+    int64_t finest = canvas->plane.samples.window.first[axis] + pixel * canvas->plane.samples.stride[axis];
+    int64_t stride = axis == 0 ? 1 : axis == 1 ? forest->block : (int64_t)forest->block * forest->block;
+    return ((finest >> (canvas->finest - leaf->level)) - (int64_t)leaf->at[axis] * forest->block) * stride;
 }
 
 // The pixels are doubles, or the bools of a mask.
@@ -43,10 +46,10 @@ static void paint_leaf(const KoshiForest *forest, const Canvas *canvas, int show
                        bool is_mask) {
     const KoshiTreeNode *leaf = &forest->tree.nodes[canvas->leaves[shown]];
     KoshiWindow covered = canvas->outlines[shown];
-    int64_t block = forest->block, plane = cell_under(forest, canvas, leaf, 2, 0);
+    int64_t plane = cell_under(forest, canvas, leaf, 2, 0);
     for (int64_t j = covered.first[1]; j < covered.first[1] + covered.count[1]; j++) {
-        const double *row = cells + (plane * block + cell_under(forest, canvas, leaf, 1, j)) * block;
-        int64_t start = j * canvas->plane.window.count[0];
+        const double *row = cells + plane + cell_under(forest, canvas, leaf, 1, j);
+        int64_t start = j * canvas->plane.samples.window.count[canvas->plane.axes[0]];
         for (int64_t i = covered.first[0]; i < covered.first[0] + covered.count[0]; i++) {
             double value = row[cell_under(forest, canvas, leaf, 0, i)];
             if (is_mask)
@@ -84,7 +87,7 @@ KoshiGrid koshi_paint_leaves(KoshiRun *run, const KoshiOutput *output, KoshiPict
     KoshiForest *forest = run->domain->forest;
     double since = koshi_seconds(), building = run->queue->building;
     KoshiGrid finest = koshi_grid_at_level(run->domain->grid, forest->tree.levels - 1);
-    Canvas canvas = {koshi_choose_plane(&finest, &picture->grid), .finest = forest->tree.levels - 1};
+    Canvas canvas = {koshi_choose_plane(run, output, &finest, picture), .finest = forest->tree.levels - 1};
     size_t leaves = (size_t)forest->leaf_count;
     canvas.leaves = koshi_reserve(run->scope, &forest->boxes, leaves * sizeof(int32_t));
     canvas.outlines = koshi_reserve(run->scope, &forest->frame, leaves * sizeof(KoshiWindow));

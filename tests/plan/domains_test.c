@@ -62,7 +62,7 @@ static void add_smoothing(Model *model, Domain *box, Field *field) {
     Expr *values = lower_boundaries(box, written, list_new(), box->span, diagnostics_new());
     Stencil *stencil =
         NEW(Stencil, "smooth_v", box->span, list_of_one(NEW(Assignment, field, values, box->span, .written = written)),
-            list_new(), false);
+            .prelude = list_new());
     const Stmt *advance = list_at(stmt_find(model->run, STMT_ADVANCE), 0);
     list_add(model->stencils, stencil);
     stmt_add(advance->body, (Stmt){STMT_STENCIL, box->span, .stencil = stencil, .timed = true});

@@ -234,7 +234,7 @@ static void check_items(Checker *checker, const Node *call, Output *output) {
     }
 }
 
-enum { FILE_NAME, VALUE, TITLE, LABEL, RANGE, COLOURS, MASK, OUTLINES };
+enum { FILE_NAME, VALUE, TITLE, LABEL, RANGE, COLOURS, MASK, OUTLINES, SLICE };
 
 static void check_plot_style(Checker *checker, Node **arguments, Output *plot) {
     plot->title = arguments[TITLE] ? expect(checker, arguments[TITLE], KOSHI_STRING, "a title") : plot->file;
@@ -253,9 +253,18 @@ static void check_plot_style(Checker *checker, Node **arguments, Output *plot) {
     }
 }
 
+static Expr *check_slice(Checker *checker, const Node *node, const OutputItem *item) {
+    if (!item->cells || item->cells->over->dims < 3)
+        return fail(checker, node->span, "only a plot of a 3D grid takes a slice");
+    Expr *slice = conform(checker, node->span, check_expression(checker, node), TYPE_REAL, (KoshiShape){1, {2}}, "a slice");
+    if (slice && !ir_is(slice->args[0], 0) && !ir_is(slice->args[0], 1) && !ir_is(slice->args[0], 2))
+        return fail(checker, node->span, "a slice is [axis, place], where the axis is a constant 0, 1 or 2");
+    return on_host(checker, node->span, slice, "a slice");
+}
+
 static void check_plot(Checker *checker, const Node *call, Output *plot) {
     static const char *const names[] = {"file",    "value", "title",    "label", "range",
-                                        "colours", "mask",  "outlines", NULL};
+                                        "colours", "mask",  "outlines", "slice", NULL};
     Node **arguments = match_arguments(checker, call, names, 2);
     if (!arguments)
         return;
@@ -270,6 +279,7 @@ static void check_plot(Checker *checker, const Node *call, Output *plot) {
         fail(checker, node->span, "plot takes one number a cell, or a host array with one or two indices; this is %s%s",
              describe(item->value), item->cells ? " a cell" : "");
     list_add(plot->items, item);
+    plot->slice = arguments[SLICE] ? check_slice(checker, arguments[SLICE], item) : NULL;
     if (arguments[MASK] && !item->cells)
         fail(checker, arguments[MASK]->span, "only a plot of a cell expression takes a mask");
     Expr *mask = arguments[MASK] && item->cells ? expect(checker, arguments[MASK], KOSHI_BOOL, "a mask") : NULL;

@@ -98,8 +98,8 @@ void koshi_lay_out_box(KoshiDomain *domain) {
         check_memory(domain, volume);
     domain->cells = koshi_grid_cells(domain->grid);
     // A plot of a split grid comes a few rows at a time.
-    int64_t cells =
-        koshi_max_int(koshi_largest_part(domain), koshi_min_int(domain->grid->cells[0], KOSHI_LONGEST_PLOT));
+    int64_t row = koshi_max_int(domain->grid->cells[0], domain->grid->dims == 3 ? domain->grid->cells[1] : 0);
+    int64_t cells = koshi_max_int(koshi_largest_part(domain), koshi_min_int(row, KOSHI_LONGEST_PLOT));
     domain->slab_size = (size_t)fmin((double)koshi_sample_bytes(domain) * (double)cells, KOSHI_SLAB_BYTES);
 }
 
