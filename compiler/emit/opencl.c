@@ -89,6 +89,12 @@ static const char *forest_definitions(const Model *model) {
                        model->real == KOSHI_F64 ? "double" : "float");
 }
 
+// All of a model's solvers have the same kernels.
+static const char *multigrid_definitions(const Solver *solver) {
+    return text_format("#define KOSHI_GRID_DIMS %d\ntypedef %s KoshiCoarse;\n", solver->unknown->domain->dims,
+                       solver->defect->storage == KOSHI_F64 ? "double" : "float");
+}
+
 static const char *maths_definitions(const Printer *printer) {
     bool is_inlined = printer->most_maths_calls <= MOST_INLINED_MATHS;
     return text_format("#define KOSHI_MATHS %s\n", is_inlined ? "KOSHI_INLINE" : "static __attribute__((noinline))");
@@ -128,7 +134,7 @@ static void add_helpers(GString *file, const Printer *printer) {
         {model->refinement,
          {model->refinement ? forest_definitions(model) : NULL, embedded_forest_types, embedded_forest}},
         {list_length(model->solvers),
-         {text_format("#define KOSHI_GRID_DIMS %d\n", model->grid.dims), embedded_multigrid_types,
+         {list_length(model->solvers) ? multigrid_definitions(list_at(model->solvers, 0)) : NULL, embedded_multigrid_types,
           model->refinement ? embedded_graph_multigrid : embedded_multigrid}},
         {sequence_bytes(program),
          {text_format("#define KOSHI_SEQUENCE_BYTES %d\n%s", sequence_bytes(program), embedded_sequence)}},

@@ -1,5 +1,5 @@
 // The coarse grids of `solve`, as the host and its one kernel see them. Level 0 is the solver's field `defect`. Each
-// other level has some arrays of floats, all in one buffer.
+// other level has some arrays of that field's type, all in one buffer.
 enum { KOSHI_SOURCE_ARRAY, KOSHI_SCRATCH_ARRAY, KOSHI_SOLUTION_ARRAY, KOSHI_RELAXATIONS, KOSHI_GROUNDING, KOSHI_COUPLINGS };
 
 typedef enum {

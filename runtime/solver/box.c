@@ -88,14 +88,14 @@ static void lay_out_levels(KoshiMultigrid *multigrid) {
     KoshiDomain *domain = multigrid->domain;
     koshi_choose_aggregates(multigrid);
     koshi_share_levels(multigrid);
-    long floats = 0;
+    long values = 0;
     multigrid->first_small = (int)koshi_max_int(grids->split_levels, 1);
     for (int k = 1; k < multigrid->launch.levels; k++) {
-        floats = lay_out_level(multigrid, &grids->levels[k], floats);
+        values = lay_out_level(multigrid, &grids->levels[k], values);
         if (!koshi_is_small_level(multigrid, koshi_level_cells(&grids->levels[k])))
             multigrid->first_small = (int)koshi_max_int(multigrid->first_small, k + 1);
     }
-    double bytes = sizeof(float) * (double)floats, more = bytes - (multigrid->data ? (double)multigrid->data->size : 0);
+    double bytes = (double)koshi_type_size(multigrid->type) * (double)values, more = bytes - (multigrid->data ? (double)multigrid->data->size : 0);
     domain->engine->field_bytes += fmax(more, 0);
     koshi_need_memory(domain->queue, multigrid->described->site, "the coarse grids of solve", bytes, domain->engine->field_bytes);
     koshi_grow(domain->queue, &multigrid->data, (size_t)bytes);

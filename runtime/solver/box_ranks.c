@@ -14,7 +14,7 @@ typedef struct {
     KoshiMultigrid *multigrid;
     KoshiMultigridStep step;
     int count;
-    long floats[2]; // received, and sent
+    long values[2]; // received, and sent
 } Parcels;
 
 static int32_t *cuts_of(const KoshiMultigrid *multigrid, int level, int axis) {
@@ -79,14 +79,15 @@ static bool find_parcel(const KoshiMultigrid *multigrid, int index, int from, in
 
 static void add_parcel(Parcels *parcels, KoshiExchange *plan, int rank, Parcel parcel) {
     KoshiMultigrid *multigrid = parcels->multigrid;
-    long floats = (long)parcels->step.part * multigrid->launch.components;
+    long values = (long)parcels->step.part * multigrid->launch.components;
     for (int axis = 0; axis < 3; axis++)
-        floats *= parcel.end[axis] - parcel.first[axis];
-    parcel.place = parcels->floats[parcel.sends];
-    parcels->floats[parcel.sends] += floats;
+        values *= parcel.end[axis] - parcel.first[axis];
+    parcel.place = parcels->values[parcel.sends];
+    parcels->values[parcel.sends] += values;
     Parcel *list = koshi_reserve(multigrid->domain->scope, &multigrid->box->parcels, sizeof parcel * (size_t)(parcels->count + 1));
     list[parcels->count++] = parcel;
-    koshi_add_message(plan, parcel.sends, (KoshiMessage){rank, sizeof(float) * (size_t)parcel.place, sizeof(float) * (size_t)floats});
+    size_t size = koshi_type_size(multigrid->type);
+    koshi_add_message(plan, parcel.sends, (KoshiMessage){rank, size * (size_t)parcel.place, size * (size_t)values});
 }
 
 static void pack(void *data, bool packs) {
@@ -117,7 +118,7 @@ void koshi_exchange_level(KoshiMultigrid *multigrid, int level, int first_array,
                 add_parcel(&parcels, plan, rank, parcel);
         }
     for (int sends = 0; sends < 2; sends++)
-        koshi_grow(domain->queue, &messages[sends], sizeof(float) * (size_t)(parcels.floats[sends] + 1));
+        koshi_grow(domain->queue, &messages[sends], koshi_type_size(multigrid->type) * (size_t)(parcels.values[sends] + 1));
     plan->in.buffer = messages[0];
     plan->out.buffer = messages[1];
     plan->pack = pack;

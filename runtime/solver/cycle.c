@@ -9,7 +9,7 @@ enum { SMALL_ON_GPU = 1024, SMALL_ON_CPU = 20000 };
 void koshi_open_multigrid(KoshiMultigrid *multigrid, KoshiDomain *domain, const KoshiSolver *described) {
     static const double least_eigenvalues[] = {0.5, 0.25, 0.18};
     double least = least_eigenvalues[domain->grid->dims - 1];
-    *multigrid = (KoshiMultigrid){domain, described,
+    *multigrid = (KoshiMultigrid){domain, described, .type = domain->model->fields[described->defect].type,
                                   .launch = {.components = domain->model->fields[described->defect].elements,
                                              .is_symmetric = described->is_symmetric}};
     for (int k = 0; k < 2; k++)

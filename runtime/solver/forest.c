@@ -60,7 +60,7 @@ static void build_levels(KoshiMultigrid *multigrid) {
     lay_out_levels(multigrid, tables);
     koshi_upload(domain->queue, &multigrid->tables, tables, sizeof *tables * size);
     koshi_upload(domain->queue, &multigrid->levels, graphs->levels, sizeof *graphs->levels * (size_t)multigrid->launch.levels);
-    graphs->values = koshi_graph_array(multigrid, graphs->value_count, sizeof(float));
+    graphs->values = koshi_graph_array(multigrid, graphs->value_count, koshi_type_size(multigrid->type));
     graphs->parts = koshi_graph_array(multigrid, (size_t)((2 * domain->grid->dims + 1) * graphs->levels[1].array), sizeof(float));
     graphs->is_built = true;
 }
@@ -75,7 +75,9 @@ static void take_coefficients(KoshiMultigrid *multigrid, int part) {
     if (part < 3 * domain->grid->dims)
         return;
     koshi_fill_graphs(multigrid);
-    koshi_upload(domain->queue, &multigrid->data, graphs->values, sizeof(float) * graphs->value_count);
+    if (multigrid->type == KOSHI_F64)
+        koshi_widen((double *)graphs->values, KOSHI_F32, (int64_t)graphs->value_count);
+    koshi_upload(domain->queue, &multigrid->data, graphs->values, koshi_type_size(multigrid->type) * graphs->value_count);
 }
 
 static void launch_kernel(const KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, int64_t nodes,
@@ -103,7 +105,7 @@ static void pass_leaves(const KoshiMultigrid *multigrid, KoshiMultigridAction ac
 // The sources of level 1 start its values, and each rank fills in those of its own leaves.
 static void restrict_leaves(const KoshiMultigrid *multigrid) {
     const KoshiGraphs *graphs = multigrid->graphs;
-    size_t size = multigrid->domain->split ? sizeof(float) * (size_t)graphs->levels[1].array : 0;
+    size_t size = multigrid->domain->split ? koshi_type_size(multigrid->type) * (size_t)graphs->levels[1].array : 0;
     if (size)
         koshi_clear(multigrid->data, 0, size);
     pass_leaves(multigrid, KOSHI_RESTRICT);

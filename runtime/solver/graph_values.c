@@ -59,6 +59,8 @@ void koshi_gather_part(KoshiMultigrid *multigrid, int part) {
 static float coupling_along(const KoshiMultigrid *multigrid, int component, int32_t node, int32_t edge) {
     const KoshiGraph *graph = &multigrid->graphs->graphs[1];
     int larger = graph->cubes[node].size - graph->cubes[graph->neighbours[edge]].size;
+    if (larger > 0 && multigrid->launch.is_symmetric) // The finer side's flux is the one that counts.
+        return coupling_along(multigrid, component, graph->neighbours[edge], graph->reverses[edge]);
     float own = part_of(multigrid, graph->sides[edge], component)[node];
     return larger > 0 ? ldexpf(own * 4 / 3, 1 - multigrid->domain->grid->dims) : larger < 0 ? own * 2 / 3 : own;
 }
@@ -72,7 +74,7 @@ static void fill_first_level(KoshiMultigrid *multigrid, int component) {
         for (int32_t edge = graph->edges[node]; edge < graph->edges[node + 1]; edge++) {
             float back = coupling_along(multigrid, component, graph->neighbours[edge], graph->reverses[edge]);
             couplings[edge] = coupling_along(multigrid, component, node, edge);
-            koshi_join_face(&couplings[edge], &back, 0.5F, false);
+            koshi_join_face(&couplings[edge], &back, 0.5F, multigrid->launch.is_symmetric);
         }
 }
 
@@ -91,7 +93,7 @@ static void sum_couplings(KoshiMultigrid *multigrid, int level, int component) {
                 before += koshi_cube_width(graphs, fine->cubes[ends[k]], fine->sides[edge] / 2);
                 after += koshi_cube_width(graphs, coarse->cubes[fine->parents[ends[k]]], fine->sides[edge] / 2);
             }
-            koshi_join_face(&forth, &back, before / after, false);
+            koshi_join_face(&forth, &back, before / after, multigrid->launch.is_symmetric);
             sums[fine->joined[edge]] += forth;
         }
 }
@@ -124,7 +126,7 @@ static void invert(KoshiMultigrid *multigrid, int level, int component) {
         float sum = 0;
         for (int32_t edge = graph->edges[node]; edge < graph->edges[node + 1]; edge++)
             sum += couplings[edge];
-        relaxations[node] = koshi_relaxation(fabsf(groundings[node]) + sum, sum, false);
+        relaxations[node] = koshi_relaxation(fabsf(groundings[node]) + sum, sum, multigrid->launch.is_symmetric);
     }
 }
 

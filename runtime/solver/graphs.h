@@ -34,7 +34,7 @@ typedef struct KoshiGraphs {
     int block_nodes;
     int64_t finest_cells[3];
     float *parts;  // of level 1, as they come: for each side and for the cell itself, by component and node
-    float *values; // as the device has them
+    float *values; // in the device's order, with room for its type
     size_t value_count;
 } KoshiGraphs;
 

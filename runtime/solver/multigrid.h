@@ -9,6 +9,7 @@ typedef struct {
     KoshiDomain *domain;
     const KoshiSolver *described;
     KoshiMultigridLaunch launch; // what all launches share; it has no levels while there is no need of any
+    KoshiType type;              // of the levels' values
     int first_small;             // the first of the levels that one work-group takes in one launch
     KoshiBuffer *levels, *tables, *data;
     struct KoshiBoxGrids *box;

@@ -58,13 +58,13 @@ Test(solve, random_nonlinear_problems_reach_their_answers) {
 // The second component is driven by the first.
 Test(solve, a_nonlinear_system_converges_to_its_exact_answer_in_f32) {
     const char *model = scratch_write(
-        "m.koshi", "import \"differences\"; param n = 50; grid { cells = [n]; from = [0]; to = [1] }\n"
+        "m.koshi", "import \"differences\"; param n = 20; grid { cells = [n]; from = [0]; to = [1] }\n"
                    "const a = 0.8; const lambda = 8 * a^2 / cosh(a)^2; let exact = 2 * log(cosh(a) / cosh(a * (1 - 2 * x)))\n"
                    "field w = [0.0, 0.0]; boundary w = -w\n"
                    "run { solve(w, laplacian(w, 2) + lambda * [1, 2] * exp(w[0]))\n"
                    "      report(error = grid.max(abs(w - [1, 2] * exact))) }");
     Numbers coarse = report_array(RUN_MODEL(model, "--schedule", "plain"), "error");
-    Numbers fine = report_array(RUN_MODEL(model, "--schedule", "plain", "--set", "n=100"), "error");
+    Numbers fine = report_array(RUN_MODEL(model, "--schedule", "plain", "--set", "n=40"), "error");
     for (int k = 0; k < 2; k++)
         ASSERT_NEAR(coarse.at[k] / fine.at[k], 4, 0.2);
 }

@@ -9,12 +9,12 @@ static Field *field_called(const Module *module, const char *name) {
     return ((const Global *)map_get(module->globals, name))->field;
 }
 
-static Module *declare_solver(Checker *checker, Solver *solver, const List *files) {
+static Module *declare_solver(Checker *checker, Solver *solver, const List *files, const List *facts) {
     Module *module = NEW(Module, ((const Module *)list_last(files))->source, .globals = map_new_text());
     EACH (Module, file, files)
         EACH (Node, node, file->tree->children)
             map_put(module->globals, node->text, NEW(Global, node, .module = module));
-    EACH (Fact, fact, facts_of(checker, solver))
+    EACH (Fact, fact, facts)
         map_put(module->globals, fact->name,
                 NEW(Global, NEW(Node, NODE_CONST, .text = fact->name), module, CHECKED, .value = fact->value));
     // Each field may hold a change in the unknown, and so takes its boundary rules without their constant parts.
@@ -92,14 +92,12 @@ static void settle_queries(const Solver *solver, const List *block) {
     }
 }
 
-static List *expand(Checker *checker, Solver *solver, const List *files) {
+static List *expand(Checker *checker, Solver *solver, const List *files, const List *facts) {
     Model *model = checker->model;
     int fields = list_length(model->fields), stencils = list_length(model->stencils);
     int vars = list_length(model->globals), starting = list_length(model->start);
-    list_add(model->solvers, checker->solver = solver);
-    if (model->refinement && may_subcycle(model->refinement))
-        solver->equation = with_base_clock(checker, solver->equation);
-    Module *module = declare_solver(checker, solver, files);
+    checker->solver = solver;
+    Module *module = declare_solver(checker, solver, files, facts);
     List *block = check_solver(checker, module);
     list_truncate(model->globals, vars);
     list_truncate(model->start, starting);
@@ -137,21 +135,34 @@ static void replace_calls(List *block, Map *expansions) {
     }
 }
 
+// Only conjugate gradients are untroubled by a float's rounding of a large, smooth correction. The solvers share the
+// kernels of their coarse grids, so all have one precision.
+static Fact *coarse_precision(const Model *model) {
+    bool needs_doubles = false;
+    EACH (Solver, solver, model->solvers)
+        needs_doubles |= model->real == KOSHI_F64 && (!solver->is_symmetric || model->refinement);
+    return NEW(Fact, "coarse_precision", ir_string(needs_doubles ? "f64" : "f32", NULL));
+}
+
 void expand_solves(Checker *checker) {
-    Map *expansions = map_new();
-    List *files = NULL;
-    EACH (Stmt, call, stmt_find(checker->model->run, STMT_STENCIL)) {
+    Model *model = checker->model;
+    Map *facts = map_new(), *expansions = map_new();
+    EACH (Stmt, call, stmt_find(model->run, STMT_STENCIL)) {
         Solver *solver = call->stencil->solver;
-        if (!solver || map_get(expansions, solver))
+        if (!solver || !list_add_once(model->solvers, solver))
             continue;
-        files = files ? files : load_solver(checker, solver->span);
-        List *block = files ? expand(checker, solver, files) : NULL;
-        if (!block)
-            return;
-        map_put(expansions, solver, block);
+        if (model->refinement && may_subcycle(model->refinement))
+            solver->equation = with_base_clock(checker, solver->equation);
+        map_put(facts, solver, facts_of(checker, solver));
+    }
+    const Solver *last = list_last(model->solvers);
+    const List *files = last ? load_solver(checker, last->span) : NULL;
+    EACH (Solver, solver, files ? model->solvers : NULL) {
+        list_add(map_get(facts, solver), coarse_precision(model));
+        map_put(expansions, solver, expand(checker, solver, files, map_get(facts, solver)));
     }
     if (!files)
         return;
-    replace_calls(checker->model->run, expansions);
+    replace_calls(model->run, expansions);
     settle_arguments(checker);
 }

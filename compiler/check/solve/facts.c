@@ -157,15 +157,16 @@ static Expr *weight_for(const void *unused, Expr *scale, Expr *none) {
 }
 
 // Sets `is_symmetric`, and gives the weights.
-static Expr *choose_weights(Solver *solver, const List *coefficients) {
+static Expr *choose_weights(const Model *model, Solver *solver) {
+    const List *coefficients = coefficients_of(on_base_grid(model, solver->equation->values), solver->unknown);
     const Domain *grid = solver->unknown->domain;
     Expr *scales = filled(solver, ir_real(1));
     bool holds = is_symmetric(grid, coefficients, scales);
     if (!holds) {
         scales = row_scales(solver);
-        holds = is_symmetric(grid, coefficients, scales);
+        holds = is_symmetric(grid, coefficients, on_base_grid(model, scales));
     }
-    solver->is_symmetric = holds && grid->kind == DOMAIN_BOX; // Interpolation between levels is not.
+    solver->is_symmetric = holds;
     return map_one(weight_for, NULL, scales);
 }
 
@@ -179,14 +180,14 @@ static void add_varying(List *facts, const Solver *solver) {
     add(facts, "varying", can_collect && list_length(varying) ? ir_array_of(varying) : IR_ARRAY(ir_real(0)));
 }
 
-static void add_operator(List *facts, Solver *solver) {
+static void add_operator(List *facts, const Model *model, Solver *solver) {
     List *coefficients = coefficients_of(solver->equation->values, solver->unknown);
     List *interior = coefficients_of(solver->equation->written, solver->unknown), *values = list_new();
     Expr *row_sum = within_components(solver, filled(solver, ir_real(1)));
     EACH (Coefficient, coefficient, coefficients)
         list_add(values, coefficient->value);
     solver->coefficients = ir_array_of(values);
-    add(facts, "row_weight", choose_weights(solver, coefficients));
+    add(facts, "row_weight", choose_weights(model, solver));
     add(facts, "is_symmetric", ir_bool(solver->is_symmetric));
     add(facts, "is_linear", ir_bool(solver->is_linear = is_linear(solver, coefficients)));
     add(facts, "diagonal", row_sums(solver, coefficients, on_diagonal, 0));
@@ -206,7 +207,7 @@ List *facts_of(Checker *checker, Solver *solver) {
     add(facts, "tolerance", ir_symbol(solver->tolerance));
     add(facts, "max_turns", ir_symbol(solver->max_turns));
     add_residual(facts, checker, solver);
-    add_operator(facts, solver);
+    add_operator(facts, checker->model, solver);
     add_varying(facts, solver);
     return facts;
 }

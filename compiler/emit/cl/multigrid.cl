@@ -24,27 +24,27 @@ KOSHI_INLINE long koshi_toward(global const KoshiBoxLevel *level, int axis, int 
 }
 
 // In differences, the operator leaves a constant exactly alone.
-KOSHI_INLINE float koshi_relaxed(global const float *row, long array, global const float *old, int i, long west, long east,
+KOSHI_INLINE KoshiCoarse koshi_relaxed(global const KoshiCoarse *row, long array, global const KoshiCoarse *old, int i, long west, long east,
                                  const long *apart, KoshiMultigridStep step) {
-    global const float *couplings = row + KOSHI_COUPLINGS * array + i;
-    const float own = old[i];
-    float image = fabs(row[KOSHI_GROUNDING * array + i]) * own + couplings[0] * (own - old[i + west]) +
+    global const KoshiCoarse *couplings = row + KOSHI_COUPLINGS * array + i;
+    const KoshiCoarse own = old[i];
+    KoshiCoarse image = fabs(row[KOSHI_GROUNDING * array + i]) * own + couplings[0] * (own - old[i + west]) +
                   couplings[array] * (own - old[i + east]);
 #pragma unroll
     for (int side = 2; side < 2 * KOSHI_GRID_DIMS; side++)
         image += couplings[side * array] * (own - old[i + apart[side - 2]]);
-    const float residual = row[KOSHI_SOURCE_ARRAY * array + i] - image;
-    const float smoothed = own + step.weight * row[KOSHI_RELAXATIONS * array + i] * residual;
+    const KoshiCoarse residual = row[KOSHI_SOURCE_ARRAY * array + i] - image;
+    const KoshiCoarse smoothed = own + step.weight * row[KOSHI_RELAXATIONS * array + i] * residual;
     return step.action == KOSHI_SMOOTH ? smoothed : residual;
 }
 
-KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global float *data, KoshiMultigridStep step,
+KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global KoshiCoarse *data, KoshiMultigridStep step,
                                    KoshiSpan span) {
-    global float *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
+    global KoshiCoarse *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
     const long array = level->array, apart[] = {koshi_toward(level, 1, span.j, -1), koshi_toward(level, 1, span.j, 1),
                                                 koshi_toward(level, 2, span.k, -1), koshi_toward(level, 2, span.k, 1)};
-    global const float *old = row + step.from * array;
-    global float *result = row + step.to * array;
+    global const KoshiCoarse *old = row + step.from * array;
+    global KoshiCoarse *result = row + step.to * array;
 #if KOSHI_WRAPS_PLANES
     KOSHI_VECTORISE
     KOSHI_ALONG(i, span)
@@ -59,12 +59,12 @@ KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global flo
 
 // The rows of a span's children. One that is missing or not wanted counts as 0 times the first.
 typedef struct {
-    global const float *rows[4];
-    float shares[4];
+    global const KoshiCoarse *rows[4];
+    KoshiCoarse shares[4];
 } KoshiChildren;
 
-KOSHI_INLINE float koshi_column_sum(const KoshiChildren *children, long i) {
-    float sum = children->shares[0] * children->rows[0][i];
+KOSHI_INLINE KoshiCoarse koshi_column_sum(const KoshiChildren *children, long i) {
+    KoshiCoarse sum = children->shares[0] * children->rows[0][i];
 #pragma unroll
     for (int r = 1; r < 1 << (KOSHI_GRID_DIMS - 1); r++)
         sum += children->shares[r] * children->rows[r][i];
@@ -76,8 +76,8 @@ KOSHI_INLINE bool koshi_is_summed(int side, int axis, int child, global const in
     return child < starts[1] && (side == 2 * axis ? child == starts[0] : side != 2 * axis + 1 || child + 1 == starts[1]);
 }
 
-KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global const int *tables, global float *data,
-                                      global const float *fine, KoshiMultigridStep step, KoshiSpan span) {
+KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *data,
+                                      global const KoshiCoarse *fine, KoshiMultigridStep step, KoshiSpan span) {
     global const int *along_x = tables + level->starts[0], *along_y = tables + level->starts[1] + span.j,
                      *along_z = tables + level->starts[2] + span.k;
     const int side = step.to - KOSHI_COUPLINGS;
@@ -90,40 +90,40 @@ KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global 
                                                   is_summed ? k : along_z[0]);
         children.shares[r] = is_summed;
     }
-    global float *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
-    global float *sums = row + step.to * level->array, *first_sweep = row + KOSHI_SCRATCH_ARRAY * level->array;
-    global const float *relaxations = row + KOSHI_RELAXATIONS * level->array;
-    const float low = side != 1, high = side != 0;
+    global KoshiCoarse *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
+    global KoshiCoarse *sums = row + step.to * level->array, *first_sweep = row + KOSHI_SCRATCH_ARRAY * level->array;
+    global const KoshiCoarse *relaxations = row + KOSHI_RELAXATIONS * level->array;
+    const KoshiCoarse low = side != 1, high = side != 0;
 #if KOSHI_WRAPS_PLANES
     const int paired = level->is_paired ? clamp(level[-1].cells[0] / 2, span.first, span.end) : span.first;
     KOSHI_VECTORISE
     for (long i = span.first; i < paired; i++) {
-        const float sum = low * koshi_column_sum(&children, 2 * i) + high * koshi_column_sum(&children, 2 * i + 1);
+        const KoshiCoarse sum = low * koshi_column_sum(&children, 2 * i) + high * koshi_column_sum(&children, 2 * i + 1);
         sums[i] = sum;
         first_sweep[i] = step.weight * relaxations[i] * sum;
     }
     span.first = paired;
 #endif
     KOSHI_ALONG(i, span) {
-        const float first = koshi_column_sum(&children, along_x[i]), last = koshi_column_sum(&children, along_x[i + 1] - 1);
-        const float sum = along_x[i + 1] > along_x[i] + 1 ? low * first + high * last : first;
+        const KoshiCoarse first = koshi_column_sum(&children, along_x[i]), last = koshi_column_sum(&children, along_x[i + 1] - 1);
+        const KoshiCoarse sum = along_x[i + 1] > along_x[i] + 1 ? low * first + high * last : first;
         sums[i] = sum;
         first_sweep[i] = step.weight * relaxations[i] * sum;
     }
 }
 
 // Level 0 takes the correction in place of its defect.
-KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global const int *tables, global const float *data,
-                                     global float *own, bool adds, KoshiSpan span) {
-    global const float *coarse = data + koshi_row_place(level + 1, KOSHI_SOLUTION_ARRAY, span.component,
+KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global const int *tables, global const KoshiCoarse *data,
+                                     global KoshiCoarse *own, bool adds, KoshiSpan span) {
+    global const KoshiCoarse *coarse = data + koshi_row_place(level + 1, KOSHI_SOLUTION_ARRAY, span.component,
                                                         tables[level->parents[1] + span.j], tables[level->parents[2] + span.k]);
-    global float *row = own + koshi_row_place(level, KOSHI_SOLUTION_ARRAY, span.component, span.j, span.k);
+    global KoshiCoarse *row = own + koshi_row_place(level, KOSHI_SOLUTION_ARRAY, span.component, span.j, span.k);
     global const int *parents = tables + level->parents[0];
 #if KOSHI_WRAPS_PLANES
     const int paired = level[1].is_paired && span.first % 2 == 0 ? span.end / 2 * 2 : span.first;
     KOSHI_VECTORISE
     for (long i = span.first / 2; i < paired / 2; i++) {
-        const float low = row[2 * i] + coarse[i], high = row[2 * i + 1] + coarse[i];
+        const KoshiCoarse low = row[2 * i] + coarse[i], high = row[2 * i + 1] + coarse[i];
         row[2 * i] = adds ? low : coarse[i];
         row[2 * i + 1] = adds ? high : coarse[i];
     }
@@ -135,7 +135,7 @@ KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global c
 
 // ---- Setting up
 
-KOSHI_INLINE float koshi_ground(global const KoshiBoxLevel *level, global const int *tables, global const float *fine,
+KOSHI_INLINE KoshiCoarse koshi_ground(global const KoshiBoxLevel *level, global const int *tables, global const KoshiCoarse *fine,
                                 int component, const int *cell) {
     int first[3], is_pair[3];
     float widths[3][2], sizes[8], sum = 0, size = 0;
@@ -152,7 +152,7 @@ KOSHI_INLINE float koshi_ground(global const KoshiBoxLevel *level, global const 
 #pragma unroll
     for (int child = 0; child < 1 << KOSHI_GRID_DIMS; child++) {
         const bool exists = child % 2 <= is_pair[0] && child / 2 % 2 <= is_pair[1] && child / 4 <= is_pair[2];
-        const float value = exists ? fine[child % 2 + child / 2 % 2 * level[-1].row + child / 4 * level[-1].plane] : 0;
+        const KoshiCoarse value = exists ? fine[child % 2 + child / 2 % 2 * level[-1].row + child / 4 * level[-1].plane] : 0;
         sum += value;
         size += sizes[child] = fabs(value);
     }
@@ -167,13 +167,13 @@ KOSHI_INLINE float koshi_ground(global const KoshiBoxLevel *level, global const 
 }
 
 // Of the face above a cell, which may lie in the halo.
-KOSHI_INLINE void koshi_join(global const KoshiBoxLevel *level, global const int *tables, global float *cell, int axis,
+KOSHI_INLINE void koshi_join(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *cell, int axis,
                              int index, int is_symmetric) {
     global const float *widths = (global const float *)tables + level->widths[axis];
     global const float *finer = (global const float *)tables + level[-1].widths[axis];
     global const int *starts = tables + level->starts[axis];
-    global float *high = cell + (KOSHI_COUPLINGS + 2 * axis + 1) * level->array;
-    global float *low = high - level->array + koshi_toward(level, axis, index, 1);
+    global KoshiCoarse *high = cell + (KOSHI_COUPLINGS + 2 * axis + 1) * level->array;
+    global KoshiCoarse *low = high - level->array + koshi_toward(level, axis, index, 1);
     const int cells = level->cells[axis], below = index < 0 ? cells - 1 : index, above = index + 1 < cells ? index + 1 : 0;
     const float nearness = (finer[starts[below + 1] - 1] + finer[starts[above]]) / (widths[below] + widths[above]);
     const bool is_open = cells > 1 && (above > 0 || level->periodic[axis]);
@@ -183,8 +183,8 @@ KOSHI_INLINE void koshi_join(global const KoshiBoxLevel *level, global const int
     *low = back;
 }
 
-KOSHI_INLINE void koshi_invert(global const KoshiBoxLevel *level, global float *cell, int is_symmetric) {
-    float couplings = 0;
+KOSHI_INLINE void koshi_invert(global const KoshiBoxLevel *level, global KoshiCoarse *cell, int is_symmetric) {
+    KoshiCoarse couplings = 0;
     for (int side = 0; side < 2 * KOSHI_GRID_DIMS; side++)
         couplings += cell[(KOSHI_COUPLINGS + side) * level->array];
     cell[KOSHI_RELAXATIONS * level->array] =
@@ -193,7 +193,7 @@ KOSHI_INLINE void koshi_invert(global const KoshiBoxLevel *level, global float *
 
 // Sums the logarithms of a few cells of a plane, and counts them. A float's bits are near enough to its logarithm, and
 // sums of ints are the same however ranks share the cells.
-KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const float *field, int components, int axis,
+KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const KoshiCoarse *field, int components, int axis,
                                 int index, global int *sums) {
     int first[3], end[3], stride[3], total = 0, count = 0;
 #pragma unroll
@@ -206,7 +206,7 @@ KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const 
         for (int k = first[2]; k < end[2]; k += stride[2])
             for (int j = first[1]; j < end[1]; j += stride[1])
                 for (int i = first[0]; i < end[0]; i += stride[0]) {
-                    const int bits = as_int(field[koshi_row_place(level, 0, component, j, k) + i]);
+                    const int bits = as_int((float)field[koshi_row_place(level, 0, component, j, k) + i]);
                     total += max(bits, 0) >> 16;
                     count += bits > 0;
                 }
@@ -214,13 +214,13 @@ KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const 
     sums[2 * index + 1] = count;
 }
 
-KOSHI_INLINE void koshi_set_up_span(global const KoshiBoxLevel *level, global const int *tables, global float *data,
-                                    global float *field, global float *messages, const KoshiMultigridLaunch *launch,
+KOSHI_INLINE void koshi_set_up_span(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *data,
+                                    global KoshiCoarse *field, global KoshiCoarse *messages, const KoshiMultigridLaunch *launch,
                                     KoshiSpan span, long number) {
     const KoshiMultigridStep step = launch->step;
-    global float *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
+    global KoshiCoarse *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
     const int length = launch->end[0] - launch->first[0];
-    global float *message = messages + launch->message + number * step.part * length - launch->first[0];
+    global KoshiCoarse *message = messages + launch->message + number * step.part * length - launch->first[0];
     KOSHI_ALONG(i, span) {
         const int cell[] = {i, span.j, span.k};
         if (step.action == KOSHI_GROUND)
@@ -281,7 +281,7 @@ KOSHI_INLINE void koshi_next_span(KoshiSpans *spans) {
 
 // A launch of several steps has one work-group.
 KOSHI_WIDE kernel void koshi_cycle(KoshiMultigridLaunch launch, global const KoshiBoxLevel *levels,
-                                   global const int *tables, global float *data, global float *field) {
+                                   global const int *tables, global KoshiCoarse *data, global KoshiCoarse *field) {
     int number = launch.first_step;
     do {
         const KoshiMultigridStep step = launch.end_step ? koshi_step_of_cycle(&launch, number) : launch.step;
@@ -304,7 +304,7 @@ KOSHI_WIDE kernel void koshi_cycle(KoshiMultigridLaunch launch, global const Kos
 }
 
 kernel void koshi_set_up_level(KoshiMultigridLaunch launch, global const KoshiBoxLevel *levels, global const int *tables,
-                               global float *data, global float *field, global float *messages) {
+                               global KoshiCoarse *data, global KoshiCoarse *field, global KoshiCoarse *messages) {
     KoshiSpans spans;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
