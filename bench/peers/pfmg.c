@@ -157,8 +157,9 @@ int main(int argc, char **argv) {
     Method best = fastest_method(&problem);
     double mean = mean_of_unknown(&problem);
     if (rank == 0)
-        printf("{\"seconds\": %.6g, \"turns\": %d, \"mean\": %.12g, \"method\": \"%s%s\"}\n", best.seconds, best.turns, mean,
-               best.smoother == RED_BLACK ? "red-black" : "Jacobi", best.accelerates ? ", in conjugate gradients" : "");
+        printf("{\"seconds\": %.6g, \"turns\": %d, \"mean\": %.12g, \"method\": \"%s%s\"}\n", best.seconds, best.turns,
+               mean, best.smoother == RED_BLACK ? "red-black" : "Jacobi",
+               best.accelerates ? ", in conjugate gradients" : "");
     free(problem.values);
     HYPRE_Finalize();
     return MPI_Finalize();

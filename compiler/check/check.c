@@ -217,11 +217,11 @@ static Symbol *clock_symbol(const char *name, Member member) {
 }
 
 static Model *model_new(const char *path) {
-    Model *model =
-        NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
-            .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP), .params = list_new(),
-            .symbols = list_new(), .globals = list_new(), .counters = list_new(), .fields = list_new(),
-            .stencils = list_new(), .solvers = list_new(), .rays = list_new(), .setup = list_new(), .start = list_new());
+    Model *model = NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
+                       .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP),
+                       .params = list_new(), .symbols = list_new(), .globals = list_new(), .counters = list_new(),
+                       .fields = list_new(), .stencils = list_new(), .solvers = list_new(), .rays = list_new(),
+                       .setup = list_new(), .start = list_new());
     model->domains = list_of_one(&model->grid);
     return model;
 }

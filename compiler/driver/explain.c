@@ -75,7 +75,8 @@ static void explain_rays(const Region *region) {
 
 static void explain_solver(const Solver *solver) {
     printf("solve     %s, at %s: %s%s with multigrid\n", solver->unknown->name, span_location(solver->span),
-           solver->is_linear ? "" : "Newton's method round ", solver->is_symmetric && solver->unknown->domain->kind == DOMAIN_BOX ? "conjugate gradients" : "BiCGStab");
+           solver->is_linear ? "" : "Newton's method round ",
+           solver->is_symmetric && solver->unknown->domain->kind == DOMAIN_BOX ? "conjugate gradients" : "BiCGStab");
 }
 
 static void explain_supersteps(const Program *program) {

@@ -319,8 +319,9 @@ static const char *solver_row(Description *description, const void *item) {
     const Refresh *refresh = map_get(description->host->program->hoisted, solver);
     return RECORD("unknown", number(solver->unknown->index), "residual", number(solver->residual->index), "defect",
                   number(solver->defect->index), "is_symmetric", truth(solver->is_symmetric), "triggers",
-                  mask(refresh->triggers), "multigrid", text_format("&%s", domain_code(solver->unknown->domain)->multigrid),
-                  "site", site_text(description, solver->span));
+                  mask(refresh->triggers), "multigrid",
+                  text_format("&%s", domain_code(solver->unknown->domain)->multigrid), "site",
+                  site_text(description, solver->span));
 }
 
 static const char *text_row(Description *description, const void *name) {
@@ -358,10 +359,11 @@ static const char *refinement_text(Description *description) {
 }
 
 const DomainCode *domain_code(const Domain *domain) {
-    static const DomainCode kinds[] = {[DOMAIN_BOX] = {"koshi_box_operations", "koshi_serialize_cells",
-                                                       "koshi_paint_cells", "koshi_write_netcdf", "koshi_box_multigrid", true},
-                                       [DOMAIN_FOREST] = {"koshi_forest_operations", "koshi_serialize_blocks",
-                                                          "koshi_paint_leaves", "koshi_write_vtk", "koshi_forest_multigrid", false}};
+    static const DomainCode kinds[] = {
+        [DOMAIN_BOX] = {"koshi_box_operations", "koshi_serialize_cells", "koshi_paint_cells", "koshi_write_netcdf",
+                        "koshi_box_multigrid", true},
+        [DOMAIN_FOREST] = {"koshi_forest_operations", "koshi_serialize_blocks", "koshi_paint_leaves", "koshi_write_vtk",
+                           "koshi_forest_multigrid", false}};
     return &kinds[domain ? domain->kind : DOMAIN_BOX];
 }
 

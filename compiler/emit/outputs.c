@@ -44,8 +44,8 @@ static Expr *host_values(const Output *output) {
     List *values = list_new();
     EACH (OutputItem, item, output->items)
         list_add(values, item->cells ? ir_int(0) : item->value);
-    Expr *const others[] = {output->file,    output->title, output->label,
-                            output->colours, output->range, output->outlines, output->slice};
+    Expr *const others[] = {output->file,  output->title,    output->label, output->colours,
+                            output->range, output->outlines, output->slice};
     for (size_t k = 0; k < G_N_ELEMENTS(others); k++)
         if (others[k])
             list_add(values, others[k]);
@@ -56,7 +56,8 @@ static const char *plot_style(Printer *printer, const Output *plot) {
     const char *style = RECORD(
         "title", member_text(printer, plot->title, "NULL"), "label", member_text(printer, plot->label, "NULL"),
         "colours", member_text(printer, plot->colours, "NULL"), "has_range", plot->range ? "true" : "false", "range",
-        member_text(printer, plot->range, "0"), "outlines", member_text(printer, plot->outlines, "true"), "has_slice", plot->slice ? "true" : "false", "slice", member_text(printer, plot->slice, "0"));
+        member_text(printer, plot->range, "0"), "outlines", member_text(printer, plot->outlines, "true"), "has_slice",
+        plot->slice ? "true" : "false", "slice", member_text(printer, plot->slice, "0"));
     return text_format(", (KoshiPlotStyle)%s, %s", style, plot->numbered ? "true" : "false");
 }
 

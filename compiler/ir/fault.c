@@ -37,7 +37,8 @@ Expr *ir_own_fault(Expr *expr) {
         return fault_if(ir_unary(OP_NOT, expr->args[1]), expr, expr->ref);
     if ((expr->op == OP_QUOTIENT || expr->op == OP_MODULO) && expr->args[1]->low <= 0 && expr->args[1]->high >= 0)
         return fault_if(is_equal(expr->args[1], ir_int(0)), expr, "integer division by zero");
-    if (expr->op == OP_CAST && type_is_real(a->type) && type_is_int(expr->type) && !(a->varies & (VARIES_CELL | VARIES_STATE)))
+    if (expr->op == OP_CAST && type_is_real(a->type) && type_is_int(expr->type) &&
+        !(a->varies & (VARIES_CELL | VARIES_STATE)))
         return ir_cast_fault(expr);
     return ir_int(0);
 }

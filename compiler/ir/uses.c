@@ -31,7 +31,8 @@ static void note_call(Collector *collector, const Stmt *call) {
     EACH (Assignment, assignment, stencil->assignments)
         note_reads(collector, assignment->values);
     if (stencil->solver) {
-        note_reads(collector, IR_TUPLE("limits", ir_symbol(stencil->solver->tolerance), ir_symbol(stencil->solver->max_turns)));
+        note_reads(collector,
+                   IR_TUPLE("limits", ir_symbol(stencil->solver->tolerance), ir_symbol(stencil->solver->max_turns)));
         add(collector->uses.writes, stencil->solver->turns);
     }
     EACH (Assignment, assignment, stencil->assignments) {
@@ -51,8 +52,8 @@ static void note_query(Collector *collector, const Query *query) {
 }
 
 static void note_output(Collector *collector, const Output *output) {
-    Expr *const settings[] = {output->file,  output->title,    output->label,
-                              output->range, output->outlines, output->colours, output->slice};
+    Expr *const settings[] = {output->file,     output->title,   output->label, output->range,
+                              output->outlines, output->colours, output->slice};
     for (size_t k = 0; k < G_N_ELEMENTS(settings); k++)
         note_reads(collector, settings[k]);
     EACH (OutputItem, item, output->items) {

@@ -25,7 +25,10 @@ Type stored_type(const Program *program, const Field *field) {
 
 Type query_type(const Program *program, const Query *query) {
     Type type = query->values->type;
-    return type == TYPE_REAL ? program->model->real : type == TYPE_INT ? KOSHI_I32 : type == KOSHI_F32 ? type : KOSHI_BOOL;
+    return type == TYPE_REAL   ? program->model->real
+           : type == TYPE_INT  ? KOSHI_I32
+           : type == KOSHI_F32 ? type
+                               : KOSHI_BOOL;
 }
 
 bool writes_next(const Kernel *kernel, const Field *field) {

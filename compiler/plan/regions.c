@@ -4,15 +4,16 @@
 enum { MANY_STEPS = 1 << 20 };
 
 static bool calls_multigrid(const Stmt *stmt) {
-    return stmt->value && (ir_calls(stmt->value, HELPER_OPERATOR_HAS_CHANGED) ||
-                           ir_calls(stmt->value, HELPER_TAKE_COEFFICIENTS) ||
-                           ir_calls(stmt->value, HELPER_CORRECT_ON_COARSE_GRIDS));
+    return stmt->value &&
+           (ir_calls(stmt->value, HELPER_OPERATOR_HAS_CHANGED) || ir_calls(stmt->value, HELPER_TAKE_COEFFICIENTS) ||
+            ir_calls(stmt->value, HELPER_CORRECT_ON_COARSE_GRIDS));
 }
 
 bool needs_fields(const Stmt *stmt) {
-    return stmt->kind == STMT_QUERY || calls_multigrid(stmt) || (stmt->kind == STMT_OUTPUT && stmt->output->kind != OUTPUT_RECORD) ||
-           stmt->kind == STMT_REGION || stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES ||
-           stmt->kind == STMT_SWEEP || stmt->kind == STMT_REGRID || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
+    return stmt->kind == STMT_QUERY || calls_multigrid(stmt) ||
+           (stmt->kind == STMT_OUTPUT && stmt->output->kind != OUTPUT_RECORD) || stmt->kind == STMT_REGION ||
+           stmt->kind == STMT_STENCIL || stmt->kind == STMT_BATCHES || stmt->kind == STMT_SWEEP ||
+           stmt->kind == STMT_REGRID || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD;
 }
 
 static bool any_needs_fields(const List *block) {

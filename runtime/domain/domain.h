@@ -133,7 +133,7 @@ bool koshi_next_window(KoshiWindow whole, int64_t most_cells, KoshiWindow *windo
 // ---- domain.c
 void koshi_lay_out(KoshiDomain *domain);
 void koshi_print_cell(FILE *out, const KoshiDomain *domain, KoshiCell cell); // with its indices and its centre
-size_t koshi_sample_bytes(const KoshiDomain *domain); // the most that a cell takes in the slab
+size_t koshi_sample_bytes(const KoshiDomain *domain);                        // the most that a cell takes in the slab
 void *koshi_slab(KoshiDomain *domain);
 void koshi_narrow(KoshiDomain *domain, int field, double *values, int64_t count); // in place, for an upload
 void koshi_check_fit(KoshiDomain *domain, int field, KoshiBounds bounds, KoshiStatus status, int site);

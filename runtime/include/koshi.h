@@ -495,8 +495,8 @@ void koshi_end_batches(KoshiRun *run);
 void koshi_aim(KoshiRun *run, int ray, const double *directions, const double *weights, const double *origin);
 void koshi_sweep(KoshiRun *run, int ray);
 
-// For the library's solver. Its coefficients come in `defect`, a part at a time: the strength of the coupling along each
-// axis, the conductance through each side, and last the term in the cell itself.
+// For the library's solver. Its coefficients come in `defect`, a part at a time: the strength of the coupling along
+// each axis, the conductance through each side, and last the term in the cell itself.
 bool koshi_operator_has_changed(KoshiRun *run, int solver); // since the last call
 void koshi_take_coefficients(KoshiRun *run, int solver, int64_t part);
 void koshi_correct_on_coarse_grids(KoshiRun *run, int solver); // replaces the defect by its correction

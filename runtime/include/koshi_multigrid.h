@@ -1,6 +1,13 @@
 // The coarse grids of `solve`, as the host and its one kernel see them. Level 0 is the solver's field `defect`. Each
 // other level has some arrays of that field's type, all in one buffer.
-enum { KOSHI_SOURCE_ARRAY, KOSHI_SCRATCH_ARRAY, KOSHI_SOLUTION_ARRAY, KOSHI_RELAXATIONS, KOSHI_GROUNDING, KOSHI_COUPLINGS };
+enum {
+    KOSHI_SOURCE_ARRAY,
+    KOSHI_SCRATCH_ARRAY,
+    KOSHI_SOLUTION_ARRAY,
+    KOSHI_RELAXATIONS,
+    KOSHI_GROUNDING,
+    KOSHI_COUPLINGS
+};
 
 typedef enum {
     KOSHI_RESTRICT, // sums the finer level's residual and makes the first sweep from 0, or sums a coupling
@@ -9,9 +16,9 @@ typedef enum {
     KOSHI_PROLONG, // adds the coarser level's solution
 
     // Of a uniform grid
-    KOSHI_PROFILE,   // of the logarithms of the defect, along an axis
-    KOSHI_GROUND, // sums the terms in the cells' own values
-    KOSHI_JOIN,      // the couplings on both sides of each face along an axis
+    KOSHI_PROFILE, // of the logarithms of the defect, along an axis
+    KOSHI_GROUND,  // sums the terms in the cells' own values
+    KOSHI_JOIN,    // the couplings on both sides of each face along an axis
     KOSHI_INVERT,
     KOSHI_PACK,
     KOSHI_UNPACK
@@ -39,9 +46,9 @@ typedef struct {
     long origin;                    // where cell (0, 0, 0) of the grid would lie, in the first array
     long row, plane, volume, array; // strides, the third between components
     int cells[3];
-    int first[3], end[3];             // the cells that this rank smooths
-    int first_share[3], end_share[3]; // those that it sums from the finer level
-    int periodic[3], wraps[3];        // a periodic axis wraps if this rank has all of it, and else has a halo
+    int first[3], end[3];                 // the cells that this rank smooths
+    int first_share[3], end_share[3];     // those that it sums from the finer level
+    int periodic[3], wraps[3];            // a periodic axis wraps if this rank has all of it, and else has a halo
     int starts[3], parents[3], widths[3]; // tables: each cell's first child, its aggregate, and its relative width
     int is_paired;                        // along x, all but perhaps the last finer cell are
 } KoshiBoxLevel;
@@ -50,15 +57,19 @@ typedef struct {
 typedef struct {
     long origin, array; // each array has all of one component, and then the next; the couplings are by edge
     int nodes;
-    int edges, neighbours;        // tables: each node's first edge, and the node at the end of each edge
+    int edges, neighbours;         // tables: each node's first edge, and the node at the end of each edge
     int starts, children, parents; // each node's first child in the next table; and its aggregate
 } KoshiGraphLevel;
 
 // Each coarse level has three steps on the way down, and three on the way up.
 static inline KoshiMultigridStep koshi_step_of_cycle(const KoshiMultigridLaunch *launch, int number) {
     const int down = 3 * (launch->levels - 1), rises = number >= down, stage = number % 3;
-    KoshiMultigridStep step = {KOSHI_SMOOTH, rises ? (2 * down - 1 - number) / 3 + 1 : number / 3 + 1,
-                               KOSHI_SOLUTION_ARRAY, KOSHI_SCRATCH_ARRAY, 0, launch->sweeps[1]};
+    KoshiMultigridStep step = {KOSHI_SMOOTH,
+                               rises ? (2 * down - 1 - number) / 3 + 1 : number / 3 + 1,
+                               KOSHI_SOLUTION_ARRAY,
+                               KOSHI_SCRATCH_ARRAY,
+                               0,
+                               launch->sweeps[1]};
     if (stage == 1) {
         step.from = KOSHI_SCRATCH_ARRAY;
         step.to = KOSHI_SOLUTION_ARRAY;

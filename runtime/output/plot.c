@@ -113,7 +113,8 @@ static void sample_plane(KoshiRun *run, int item_query, const KoshiPlane *plane,
     KoshiSamples some = plane->samples;
     int up = plane->axes[1];
     int64_t length = whole->count[plane->axes[0]];
-    int64_t most = (int64_t)(koshi_domain_of_kernel(run, query->kernel)->slab_size / koshi_type_size(query->type)) / length;
+    int64_t most =
+        (int64_t)(koshi_domain_of_kernel(run, query->kernel)->slab_size / koshi_type_size(query->type)) / length;
     for (int64_t row = 0; row < whole->count[up]; row += most) {
         some.window.first[up] = whole->first[up] + row * some.stride[up];
         some.window.count[up] = koshi_min_int(most, whole->count[up] - row);
@@ -156,7 +157,8 @@ static void frame_array(KoshiRun *run, const KoshiOutput *output, const double *
     run->meter->on_files += koshi_seconds() - since;
 }
 
-static void write_caption(const KoshiRun *run, const KoshiGrid *grid, const KoshiPlotStyle *style, char *caption, size_t size) {
+static void write_caption(const KoshiRun *run, const KoshiGrid *grid, const KoshiPlotStyle *style, char *caption,
+                          size_t size) {
     int used = run->clock->step ? snprintf(caption, size, "t = %g", run->clock->t) : 0;
     if (grid->dims == 3)
         snprintf(caption + used, size - (size_t)used, "%s%c = %g", used ? ",  " : "", 'x' + axis_across(style),

@@ -24,7 +24,8 @@ static int64_t planes_before(const KoshiGrid *grid, int axis) {
 }
 
 // The mean logarithm of the coupling along one axis, over some planes of another; NaN if there is none.
-static double mean_strength(const KoshiGrid *grid, const int32_t *profiles, int along, int axis, int64_t first, int64_t end) {
+static double mean_strength(const KoshiGrid *grid, const int32_t *profiles, int along, int axis, int64_t first,
+                            int64_t end) {
     const int32_t *sums = profiles + 2 * (along * planes_before(grid, 3) + planes_before(grid, axis));
     double sum = 0, count = 0;
     for (int64_t k = first; k < end; k++) {
@@ -36,7 +37,8 @@ static double mean_strength(const KoshiGrid *grid, const int32_t *profiles, int 
 
 // How much stronger a plane's own coupling is than those across it, compared with the whole grid. A jump in a
 // conductivity changes all alike, and so leaves this alone.
-static double excess_strength(const KoshiGrid *grid, const int32_t *profiles, const double *means, int axis, int64_t plane) {
+static double excess_strength(const KoshiGrid *grid, const int32_t *profiles, const double *means, int axis,
+                              int64_t plane) {
     double own = mean_strength(grid, profiles, axis, axis, plane, plane + 1) - means[axis], others = 0, count = 0;
     for (int along = 0; along < grid->dims; along++) {
         double other = mean_strength(grid, profiles, along, axis, plane, plane + 1) - means[along];
@@ -65,7 +67,8 @@ static void smooth_or_flatten(float *logarithms, int64_t count) {
 
 // A coupling goes as one over the square of the width. Quarters of an octave keep the levels as they are while the
 // coefficients change a little.
-static void estimate_axis(const KoshiGrid *grid, const int32_t *profiles, const double *means, int axis, float *widths) {
+static void estimate_axis(const KoshiGrid *grid, const int32_t *profiles, const double *means, int axis,
+                          float *widths) {
     double strongest = fmax(means[0], fmax(means[1], means[2]));
     double overall = isnan(means[axis]) ? 0 : round(2 * (strongest - means[axis])) / 4;
     for (int64_t k = 0; k < grid->cells[axis]; k++)
@@ -103,7 +106,8 @@ static float *widths_of(const KoshiMultigrid *multigrid, const KoshiBoxLevel *le
 
 static int group_at(const KoshiMultigrid *multigrid, const KoshiBoxLevel *level, int axis, int first, double limit) {
     const float *widths = widths_of(multigrid, level, axis) + first;
-    return 1 + (multigrid->box->is_coupled[axis] && first + 1 < level->cells[axis] && fmaxf(widths[0], widths[1]) <= limit);
+    return 1 +
+           (multigrid->box->is_coupled[axis] && first + 1 < level->cells[axis] && fmaxf(widths[0], widths[1]) <= limit);
 }
 
 static int count_groups(const KoshiMultigrid *multigrid, const KoshiBoxLevel *level, int axis, double limit) {
@@ -133,7 +137,8 @@ static double choose_limit(const KoshiMultigrid *multigrid, const KoshiBoxLevel 
     return limit;
 }
 
-static void coarsen_axis(KoshiMultigrid *multigrid, KoshiBoxLevel *fine, KoshiBoxLevel *coarse, int axis, double limit) {
+static void coarsen_axis(KoshiMultigrid *multigrid, KoshiBoxLevel *fine, KoshiBoxLevel *coarse, int axis,
+                         double limit) {
     int count = coarse->cells[axis] = count_groups(multigrid, fine, axis, limit);
     fine->parents[axis] = koshi_add_table(multigrid, fine->cells[axis]);
     coarse->starts[axis] = koshi_add_table(multigrid, count + 1);

@@ -8,7 +8,8 @@ static const KoshiBuffer *defect_buffer(const KoshiMultigrid *multigrid) {
 }
 
 static size_t groups_for(const KoshiMultigrid *multigrid, const int first[3], const int end[3]) {
-    int64_t length = end[0] - first[0], rows = (int64_t)(end[1] - first[1]) * (end[2] - first[2]) * multigrid->launch.components;
+    int64_t length = end[0] - first[0],
+            rows = (int64_t)(end[1] - first[1]) * (end[2] - first[2]) * multigrid->launch.components;
     if (koshi_works_by_cores(multigrid))
         return (size_t)koshi_clamp_int(length * rows / CELLS_FOR_A_CORE, 1, multigrid->domain->device->units);
     return (size_t)koshi_clamp_int(((length + GPU_STRETCH - 1) / GPU_STRETCH * rows + ROWS - 1) / ROWS, 1, UINT16_MAX);
@@ -95,12 +96,15 @@ static void lay_out_levels(KoshiMultigrid *multigrid) {
         if (!koshi_is_small_level(multigrid, koshi_level_cells(&grids->levels[k])))
             multigrid->first_small = (int)koshi_max_int(multigrid->first_small, k + 1);
     }
-    double bytes = (double)koshi_type_size(multigrid->type) * (double)values, more = bytes - (multigrid->data ? (double)multigrid->data->size : 0);
+    double bytes = (double)koshi_type_size(multigrid->type) * (double)values,
+           more = bytes - (multigrid->data ? (double)multigrid->data->size : 0);
     domain->engine->field_bytes += fmax(more, 0);
-    koshi_need_memory(domain->queue, multigrid->described->site, "the coarse grids of solve", bytes, domain->engine->field_bytes);
+    koshi_need_memory(domain->queue, multigrid->described->site, "the coarse grids of solve", bytes,
+                      domain->engine->field_bytes);
     koshi_grow(domain->queue, &multigrid->data, (size_t)bytes);
     koshi_clear(multigrid->data, 0, (size_t)bytes);
-    koshi_upload(domain->queue, &multigrid->levels, grids->levels, sizeof *grids->levels * (size_t)multigrid->launch.levels);
+    koshi_upload(domain->queue, &multigrid->levels, grids->levels,
+                 sizeof *grids->levels * (size_t)multigrid->launch.levels);
     koshi_upload(domain->queue, &multigrid->tables, grids->tables.data, sizeof(int32_t) * (size_t)grids->table_size);
 }
 
@@ -108,7 +112,8 @@ static void lay_out_levels(KoshiMultigrid *multigrid) {
 
 static size_t profile_bytes(const KoshiMultigrid *multigrid) {
     const int *cells = multigrid->box->levels[0].cells;
-    return 2 * sizeof(int32_t) * ((size_t)cells[0] + (size_t)cells[1] + (size_t)cells[2]) * (size_t)multigrid->domain->grid->dims;
+    return 2 * sizeof(int32_t) * ((size_t)cells[0] + (size_t)cells[1] + (size_t)cells[2]) *
+           (size_t)multigrid->domain->grid->dims;
 }
 
 static void take_profiles(KoshiMultigrid *multigrid, int along) {
@@ -153,7 +158,8 @@ static void aggregate(KoshiMultigrid *multigrid, int index, int array) {
     if (step.action == KOSHI_GROUND)
         koshi_launch_on_cells(multigrid, launch, NULL);
     else
-        launch_kernel(multigrid, "koshi_cycle", launch, groups_for(multigrid, launch.first, launch.end), (KoshiPassed){0});
+        launch_kernel(multigrid, "koshi_cycle", launch, groups_for(multigrid, launch.first, launch.end),
+                      (KoshiPassed){0});
 }
 
 static void finish_level(KoshiMultigrid *multigrid, int index) {
@@ -168,7 +174,8 @@ static void finish_level(KoshiMultigrid *multigrid, int index) {
         koshi_launch_on_cells(multigrid, launch, NULL);
     }
     koshi_launch_on_cells(
-        multigrid, launch_of(multigrid, (KoshiMultigridStep){KOSHI_INVERT, .level = index}, level->first, level->end), NULL);
+        multigrid, launch_of(multigrid, (KoshiMultigridStep){KOSHI_INVERT, .level = index}, level->first, level->end),
+        NULL);
 }
 
 static void take_coefficients(KoshiMultigrid *multigrid, int part) {
@@ -203,8 +210,8 @@ static void take_steps(KoshiMultigrid *multigrid, int first, int end) {
         koshi_exchange_level(multigrid, read, step.from, 1);
     launch.first_step = first;
     launch.end_step = end;
-    launch_kernel(multigrid, "koshi_cycle", launch, end > first + 1 ? 1 : groups_for(multigrid, level->first, level->end),
-                  (KoshiPassed){0});
+    launch_kernel(multigrid, "koshi_cycle", launch,
+                  end > first + 1 ? 1 : groups_for(multigrid, level->first, level->end), (KoshiPassed){0});
     if (step.action == KOSHI_RESTRICT && step.level == grids->split_levels)
         koshi_exchange_level(multigrid, step.level, KOSHI_SOURCE_ARRAY, 2);
     if (step.level == 0)

@@ -32,8 +32,8 @@ static int lay_out_levels(KoshiMultigrid *multigrid, int32_t *tables) {
     const KoshiForest *forest = multigrid->domain->forest;
     long components = multigrid->launch.components;
     int size = 0;
-    graphs->levels[0] =
-        (KoshiGraphLevel){.nodes = forest->own_leaves, .parents = add_table(tables, &size, forest->own.data, forest->own_leaves)};
+    graphs->levels[0] = (KoshiGraphLevel){.nodes = forest->own_leaves,
+                                          .parents = add_table(tables, &size, forest->own.data, forest->own_leaves)};
     graphs->value_count = 0;
     multigrid->first_small = 1;
     for (int k = 1; k < multigrid->launch.levels; k++) {
@@ -59,9 +59,11 @@ static void build_levels(KoshiMultigrid *multigrid) {
     int32_t *tables = koshi_graph_array(multigrid, size, sizeof *tables);
     lay_out_levels(multigrid, tables);
     koshi_upload(domain->queue, &multigrid->tables, tables, sizeof *tables * size);
-    koshi_upload(domain->queue, &multigrid->levels, graphs->levels, sizeof *graphs->levels * (size_t)multigrid->launch.levels);
+    koshi_upload(domain->queue, &multigrid->levels, graphs->levels,
+                 sizeof *graphs->levels * (size_t)multigrid->launch.levels);
     graphs->values = koshi_graph_array(multigrid, graphs->value_count, koshi_type_size(multigrid->type));
-    graphs->parts = koshi_graph_array(multigrid, (size_t)((2 * domain->grid->dims + 1) * graphs->levels[1].array), sizeof(float));
+    graphs->parts =
+        koshi_graph_array(multigrid, (size_t)((2 * domain->grid->dims + 1) * graphs->levels[1].array), sizeof(float));
     graphs->is_built = true;
 }
 
@@ -77,7 +79,8 @@ static void take_coefficients(KoshiMultigrid *multigrid, int part) {
     koshi_fill_graphs(multigrid);
     if (multigrid->type == KOSHI_F64)
         koshi_widen((double *)graphs->values, KOSHI_F32, (int64_t)graphs->value_count);
-    koshi_upload(domain->queue, &multigrid->data, graphs->values, koshi_type_size(multigrid->type) * graphs->value_count);
+    koshi_upload(domain->queue, &multigrid->data, graphs->values,
+                 koshi_type_size(multigrid->type) * graphs->value_count);
 }
 
 static void launch_kernel(const KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, int64_t nodes,
@@ -87,8 +90,8 @@ static void launch_kernel(const KoshiMultigrid *multigrid, const char *name, Kos
     int64_t groups = by_cores ? koshi_clamp_int(nodes / NODES_FOR_A_CORE, 1, domain->device->units) : nodes / GROUP + 1;
     koshi_launch_helper(domain->queue, name, (int[]){by_cores ? 1 : GROUP, 1}, (size_t[]){(size_t)groups, 1, 1},
                         KOSHI_ARGUMENTS(KOSHI_PASS(launch), koshi_passed_buffer(multigrid->levels),
-                                        koshi_passed_buffer(multigrid->tables), koshi_passed_buffer(multigrid->data), more[0],
-                                        more[1], more[2]));
+                                        koshi_passed_buffer(multigrid->tables), koshi_passed_buffer(multigrid->data),
+                                        more[0], more[1], more[2]));
 }
 
 static void pass_leaves(const KoshiMultigrid *multigrid, KoshiMultigridAction action) {
@@ -99,7 +102,8 @@ static void pass_leaves(const KoshiMultigrid *multigrid, KoshiMultigridAction ac
     launch.step.action = (int)action;
     launch_kernel(multigrid, "koshi_pass_leaves", launch, (int64_t)forest->own_leaves * multigrid->graphs->block_nodes,
                   (KoshiPassed[]){koshi_passed_buffer(forest->nodes.buffer),
-                                  koshi_passed_buffer(forest->engine->fields[defect].copy[0].buffer), KOSHI_PASS(shape)});
+                                  koshi_passed_buffer(forest->engine->fields[defect].copy[0].buffer),
+                                  KOSHI_PASS(shape)});
 }
 
 // The sources of level 1 start its values, and each rank fills in those of its own leaves.

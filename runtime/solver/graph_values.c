@@ -3,7 +3,8 @@
 
 static float *part_of(const KoshiMultigrid *multigrid, int part, int component) {
     const KoshiGraphs *graphs = multigrid->graphs;
-    return graphs->parts + ((size_t)part * (size_t)multigrid->launch.components + (size_t)component) * (size_t)graphs->graphs[1].nodes;
+    return graphs->parts +
+           ((size_t)part * (size_t)multigrid->launch.components + (size_t)component) * (size_t)graphs->graphs[1].nodes;
 }
 
 static float *array_of(const KoshiMultigrid *multigrid, int level, int array, int component) {
@@ -34,7 +35,9 @@ static void gather_leaf(const KoshiForest *forest, const KoshiScan *scan, int pa
             for (int i = 0; i < block; i += 2) {
                 float terms[8] = {0}, sum = 0;
                 for (int child = 0; child < 1 << dims; child++) {
-                    terms[child] = (float)(volume * scan->values[i + child % 2 + block * (j + child / 2 % 2 + block * (k + child / 4))]);
+                    terms[child] =
+                        (float)(volume *
+                                scan->values[i + child % 2 + block * (j + child / 2 % 2 + block * (k + child / 4))]);
                     sum += (child >> part / 2 & 1) == part % 2 ? terms[child] : 0;
                 }
                 *nodes++ = part < 2 * dims ? sum : grounding_of(terms, dims, (float[3][2]){{1, 1}, {1, 1}, {1, 1}});
@@ -49,7 +52,8 @@ void koshi_gather_part(KoshiMultigrid *multigrid, int part) {
     for (int component = 0; component < multigrid->launch.components; component++)
         for (KoshiScan scan = {0}; domain->operations->scan(domain, multigrid->described->defect, component, &scan);) {
             size_t leaf = (size_t)((const int32_t *)domain->forest->own.data)[scan.leaf];
-            gather_leaf(domain->forest, &scan, part, part_of(multigrid, part, component) + leaf * (size_t)graphs->block_nodes);
+            gather_leaf(domain->forest, &scan, part,
+                        part_of(multigrid, part, component) + leaf * (size_t)graphs->block_nodes);
         }
     if (domain->split)
         koshi_combine(domain->ranks, part_of(multigrid, part, 0), size, koshi_merge_bits, NULL);
@@ -68,8 +72,8 @@ static float coupling_along(const KoshiMultigrid *multigrid, int component, int3
 static void fill_first_level(KoshiMultigrid *multigrid, int component) {
     const KoshiGraph *graph = &multigrid->graphs->graphs[1];
     float *couplings = array_of(multigrid, 1, KOSHI_COUPLINGS, component);
-    memcpy(array_of(multigrid, 1, KOSHI_GROUNDING, component), part_of(multigrid, 2 * multigrid->domain->grid->dims, component),
-           sizeof(float) * (size_t)graph->nodes);
+    memcpy(array_of(multigrid, 1, KOSHI_GROUNDING, component),
+           part_of(multigrid, 2 * multigrid->domain->grid->dims, component), sizeof(float) * (size_t)graph->nodes);
     for (int32_t node = 0; node < graph->nodes; node++)
         for (int32_t edge = graph->edges[node]; edge < graph->edges[node + 1]; edge++) {
             float back = coupling_along(multigrid, component, graph->neighbours[edge], graph->reverses[edge]);
@@ -113,7 +117,8 @@ static void sum_groundings(KoshiMultigrid *multigrid, int level, int component) 
             }
             terms[child] = given[coarse->children[k]];
         }
-        array_of(multigrid, level, KOSHI_GROUNDING, component)[node] = grounding_of(terms, multigrid->domain->grid->dims, widths);
+        array_of(multigrid, level, KOSHI_GROUNDING, component)[node] =
+            grounding_of(terms, multigrid->domain->grid->dims, widths);
     }
 }
 

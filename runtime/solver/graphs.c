@@ -60,7 +60,8 @@ static void add_edges_to(const Pairing *pairing, int32_t node, int side, int blo
         add_edges_to(pairing, node, side, there->parent, (int32_t[]){at[0] / 2, at[1] / 2, at[2] / 2});
     if (there->role == KOSHI_LEAF)
         edge_to(pairing->graph, node,
-                pairing->leaf_of[block] * pairing->block_nodes + at[0] % pairs + pairs * (at[1] % pairs + pairs * (at[2] % pairs)),
+                pairing->leaf_of[block] * pairing->block_nodes + at[0] % pairs +
+                    pairs * (at[1] % pairs + pairs * (at[2] % pairs)),
                 side);
     for (int half = 0; there->role == KOSHI_PARENT && half < pairing->forest->shape.family; half++) {
         int32_t finer[3], child = 0;
@@ -176,8 +177,8 @@ static void join_edges(KoshiMultigrid *multigrid, KoshiGraph *fine, KoshiGraph *
     fine->joined = new_ints(multigrid, fine->edges[fine->nodes]);
     for (int32_t node = 0; node < coarse->nodes; node++) {
         coarse->edges[node + 1] = coarse->edges[node];
-        for (const int32_t *child = coarse->children + coarse->starts[node]; child < coarse->children + coarse->starts[node + 1];
-             child++)
+        for (const int32_t *child = coarse->children + coarse->starts[node];
+             child < coarse->children + coarse->starts[node + 1]; child++)
             for (int32_t edge = fine->edges[*child]; edge < fine->edges[*child + 1]; edge++)
                 fine->joined[edge] = edge_to(coarse, node, fine->parents[fine->neighbours[edge]], fine->sides[edge]);
     }
@@ -193,7 +194,8 @@ void koshi_build_graphs(KoshiMultigrid *multigrid) {
                    "this mesh has too many cells for solve, which takes up to %lld",
                    (long long)(INT32_MAX / 32) * forest->shape.family);
     for (int axis = 0; axis < 3; axis++)
-        graphs->finest_cells[axis] = axis < forest->shape.dims ? multigrid->domain->grid->cells[axis] << (forest->tree.levels - 1) : 1;
+        graphs->finest_cells[axis] =
+            axis < forest->shape.dims ? multigrid->domain->grid->cells[axis] << (forest->tree.levels - 1) : 1;
     KoshiGraph *graph = &graphs->graphs[1];
     pair_cells(multigrid, graph);
     for (; graph->nodes > 1; graph++) {

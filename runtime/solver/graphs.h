@@ -44,7 +44,8 @@ void *koshi_graph_array(KoshiMultigrid *multigrid, size_t count, size_t size); /
 float koshi_cube_width(const KoshiGraphs *graphs, KoshiCube cube, int axis);
 
 // ---- graph_values.c
-void koshi_gather_part(KoshiMultigrid *multigrid, int part); // from the leaves' defect: a side's, or last the cell's own
+void koshi_gather_part(KoshiMultigrid *multigrid,
+                       int part); // from the leaves' defect: a side's, or last the cell's own
 void koshi_fill_graphs(KoshiMultigrid *multigrid);
 
 #endif

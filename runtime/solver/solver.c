@@ -28,7 +28,8 @@ bool koshi_operator_has_changed(KoshiRun *run, int solver) {
     KoshiSolving *solving = solving_of(run, solver);
     const KoshiSolver *described = solving->multigrid.described;
     koshi_flush_steps(run);
-    bool has_new_cells = described->multigrid->has_new_cells && described->multigrid->has_new_cells(&solving->multigrid);
+    bool has_new_cells =
+        described->multigrid->has_new_cells && described->multigrid->has_new_cells(&solving->multigrid);
     bool has_changed = has_new_cells || !run->engine->current_operators[solver];
     run->engine->current_operators[solver] = described->triggers != 0;
     solving->has_coarse_grids &= !has_changed;
@@ -89,8 +90,9 @@ static Worst worst_cell(KoshiRun *run, int field) {
         for (KoshiScan scan = {0}; domain->operations->scan(domain, field, element, &scan);)
             for (int64_t k = 0; k < koshi_window_cells(&scan.window); k++) {
                 const int64_t *first = scan.window.first, *count = scan.window.count;
-                Worst cell = {scan.values[k], {scan.level, first[2] + k / count[0] / count[1],
-                                               first[1] + k / count[0] % count[1], first[0] + k % count[0], element}};
+                Worst cell = {scan.values[k],
+                              {scan.level, first[2] + k / count[0] / count[1], first[1] + k / count[0] % count[1],
+                               first[0] + k % count[0], element}};
                 keep_worse(NULL, &worst, &cell, sizeof worst);
             }
     koshi_combine(run->ranks, &worst, sizeof worst, keep_worse, NULL);
@@ -100,13 +102,15 @@ static Worst worst_cell(KoshiRun *run, int field) {
 static void print_place(FILE *out, const KoshiDomain *domain, const Worst *worst, bool has_elements) {
     if (has_elements)
         fprintf(out, "element %lld of ", (long long)worst->place[4]);
-    koshi_print_cell(out, domain, (KoshiCell){{worst->place[3], worst->place[2], worst->place[1]}, .level = (int)worst->place[0]});
+    koshi_print_cell(out, domain,
+                     (KoshiCell){{worst->place[3], worst->place[2], worst->place[1]}, .level = (int)worst->place[0]});
 }
 
 static void print_history(FILE *out, const KoshiSolving *solving) {
     const double *history = solving->history.data, reference = solving->reference;
     int64_t stride = solving->turns / SHOWN_TURNS + 1;
-    fprintf(out, ". The residual's root mean square had to fall to %.2g of %.3g, and was", solving->target / reference, reference);
+    fprintf(out, ". The residual's root mean square had to fall to %.2g of %.3g, and was", solving->target / reference,
+            reference);
     for (int64_t turn = 0; turn < solving->turns + stride; turn += stride)
         fprintf(out, "%s %.2g %s %lld", turn ? "," : "", history[koshi_min_int(turn, solving->turns)] / reference,
                 turn ? "at" : "of that at turn", (long long)koshi_min_int(turn, solving->turns));

@@ -21,7 +21,8 @@ static void expect_slope(Expr *formula, double place, const char *name) {
     const double step = 1e-6;
     double slope = (value_at(formula, place + step) - value_at(formula, place - step)) / (2 * step);
     double derived = value_at(derivative_along(&(Direction){.seed = itself}, formula), place);
-    cr_expect(fabs(derived - slope) <= 1e-3 * fmax(fabs(slope), 1e-3), "%s has %g at %g, not %g", name, derived, place, slope);
+    cr_expect(fabs(derived - slope) <= 1e-3 * fmax(fabs(slope), 1e-3), "%s has %g at %g, not %g", name, derived, place,
+              slope);
 }
 
 Test(derivative, of_each_function_and_operation_is_its_slope) {
@@ -42,10 +43,11 @@ Test(derivative, of_each_function_and_operation_is_its_slope) {
 Test(derivative, passes_through_a_loop) {
     skip_optimiser();
     const char *model = scratch_write(
-        "m.koshi", "param rounds = 12; precision = f64; grid { cells = [8]; from = [0]; to = [1] }; field u = 1.0\n"
-                   "fn root(v) { var guess = 1.0; for k in 0..rounds { guess = (guess + v / guess) / 2 }; return guess }\n"
-                   "run { let turns = solve(u, root(u) - 1 - x, tolerance = 1e-13)\n"
-                   "      report(turns, error = grid.max(abs(u - (1 + x)^2))) }");
+        "m.koshi",
+        "param rounds = 12; precision = f64; grid { cells = [8]; from = [0]; to = [1] }; field u = 1.0\n"
+        "fn root(v) { var guess = 1.0; for k in 0..rounds { guess = (guess + v / guess) / 2 }; return guess }\n"
+        "run { let turns = solve(u, root(u) - 1 - x, tolerance = 1e-13)\n"
+        "      report(turns, error = grid.max(abs(u - (1 + x)^2))) }");
     Outcome outcome = RUN_MODEL(model, "--schedule", "plain");
     cr_assert_lt(report_number(outcome, "error"), 1e-11);
     cr_assert_leq(report_number(outcome, "turns"), 7);

@@ -50,7 +50,8 @@ Test(solve_mistakes, stop_the_run_with_their_cause) {
         {"lambda=1", "start=1e30", "NaN or infinite in cell [3, "},
     };
     for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
-        expect_stop(RUN_KOSHI("run", path, "-o", scratch_path("out"), "--schedule", "plain", "--set", cases[k][0], "--set", cases[k][1]),
+        expect_stop(RUN_KOSHI("run", path, "-o", scratch_path("out"), "--schedule", "plain", "--set", cases[k][0],
+                              "--set", cases[k][1]),
                     "m.koshi:4:16", cases[k][2]);
     RUN_MODEL(path, "--schedule", "plain", "--set", "wall=1");
 }

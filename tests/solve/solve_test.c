@@ -15,9 +15,10 @@ static const char *built(const char *model, const char *name, const char *target
 
 Test(solve, poisson_takes_at_most_twelve_turns_on_any_grid) {
     const char *program = built(POISSON, "poisson", "cpu");
-    for (const char *const *cells = ARGS("[32,32,32]", "[61,67,59]", "[96,96,96]", "[300,7,2]", "[1,1,1]"); *cells; cells++) {
-        Outcome outcome = assert_success(
-            run_command(NULL, ARGS(program, "--json", "-o", scratch_path("out"), "--set", text_of("cells=%s", *cells))));
+    for (const char *const *cells = ARGS("[32,32,32]", "[61,67,59]", "[96,96,96]", "[300,7,2]", "[1,1,1]"); *cells;
+         cells++) {
+        Outcome outcome = assert_success(run_command(
+            NULL, ARGS(program, "--json", "-o", scratch_path("out"), "--set", text_of("cells=%s", *cells))));
         cr_assert_leq(report_number(outcome, "turns"), 12, "on %s", *cells);
         cr_assert_lt(report_number(outcome, "error"), 2e-6, "on %s", *cells);
     }
@@ -30,10 +31,10 @@ Test(solve, has_the_same_bits_under_any_schedule_and_on_one_to_four_ranks) {
     cr_assert_eq(report_number(RUN_MODEL(POISSON, "--set", cells, "--target", "gpu"), "check"), check);
     const char *const splits[][2] = {{"2", "1x2x1"}, {"3", "3x1x1"}, {"4", "1x2x2"}};
     for (size_t k = 0; k < G_N_ELEMENTS(splits); k++)
-        cr_assert_eq(
-            report_number(RUN_MODEL(POISSON, "--set", cells, "--schedule", "plain", "--ranks", splits[k][0], "--split", splits[k][1]),
-                          "check"),
-            check, "on %s", splits[k][1]);
+        cr_assert_eq(report_number(RUN_MODEL(POISSON, "--set", cells, "--schedule", "plain", "--ranks", splits[k][0],
+                                             "--split", splits[k][1]),
+                                   "check"),
+                     check, "on %s", splits[k][1]);
 }
 
 Test(solve, random_symmetric_problems_reach_their_answers) {
@@ -45,8 +46,8 @@ Test(solve, random_symmetric_problems_reach_their_answers) {
 Test(solve, random_problems_with_advection_reach_their_answers_with_the_same_bits_on_ranks) {
     const char *const common[] = {"advects=true", "wraps=true", "cells=[131,71]"};
     Outcome one = RUN_MODEL(RANDOM, "--set", common[0], "--set", common[1], "--set", common[2], "--schedule", "plain");
-    Outcome two = RUN_MODEL(RANDOM, "--set", common[0], "--set", common[1], "--set", common[2], "--schedule", "plain", "--ranks",
-                            "2", "--split", "2x1x1");
+    Outcome two = RUN_MODEL(RANDOM, "--set", common[0], "--set", common[1], "--set", common[2], "--schedule", "plain",
+                            "--ranks", "2", "--split", "2x1x1");
     cr_assert_eq(report_number(two, "check"), report_number(one, "check"));
 }
 
@@ -54,15 +55,16 @@ Test(solve, random_nonlinear_problems_reach_their_answers) {
     cr_assert_lt(report_number(RUN_MODEL(RANDOM, "--set", "curves=true", "--schedule", "plain"), "most_turns"), 150);
 }
 
-// Bratu's problem in one dimension has the exact answer 2 ln(cosh(a) / cosh(a (1 - 2 x))), where lambda = 8 a^2 / cosh(a)^2.
-// The second component is driven by the first.
+// Bratu's problem in one dimension has the exact answer 2 ln(cosh(a) / cosh(a (1 - 2 x))), where lambda = 8 a^2 /
+// cosh(a)^2. The second component is driven by the first.
 Test(solve, a_nonlinear_system_converges_to_its_exact_answer_in_f32) {
     const char *model = scratch_write(
-        "m.koshi", "import \"differences\"; param n = 20; grid { cells = [n]; from = [0]; to = [1] }\n"
-                   "const a = 0.8; const lambda = 8 * a^2 / cosh(a)^2; let exact = 2 * log(cosh(a) / cosh(a * (1 - 2 * x)))\n"
-                   "field w = [0.0, 0.0]; boundary w = -w\n"
-                   "run { solve(w, laplacian(w, 2) + lambda * [1, 2] * exp(w[0]))\n"
-                   "      report(error = grid.max(abs(w - [1, 2] * exact))) }");
+        "m.koshi",
+        "import \"differences\"; param n = 20; grid { cells = [n]; from = [0]; to = [1] }\n"
+        "const a = 0.8; const lambda = 8 * a^2 / cosh(a)^2; let exact = 2 * log(cosh(a) / cosh(a * (1 - 2 * x)))\n"
+        "field w = [0.0, 0.0]; boundary w = -w\n"
+        "run { solve(w, laplacian(w, 2) + lambda * [1, 2] * exp(w[0]))\n"
+        "      report(error = grid.max(abs(w - [1, 2] * exact))) }");
     Numbers coarse = report_array(RUN_MODEL(model, "--schedule", "plain"), "error");
     Numbers fine = report_array(RUN_MODEL(model, "--schedule", "plain", "--set", "n=40"), "error");
     for (int k = 0; k < 2; k++)
@@ -82,15 +84,14 @@ Test(solve, fixed_cells_with_far_larger_terms_do_not_end_it_early) {
 // A mode of a periodic box decays by exactly 1 / (1 + dt * its eigenvalue) in each step, whatever dt is.
 Test(solve, follows_a_changing_step_in_a_function_and_resumes_with_the_same_bits) {
     const char *model = scratch_write(
-        "m.koshi",
-        "import \"differences\"; param resume = false; param last = 6\n"
-        "grid { cells = [48, 20]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
-        "field u = 3 + sin(2 * pi * x); var height = 1.0\n"
-        "fn diffuse(w) { field old = w; return solve(w, w - old - dt * laplacian(w, 2), tolerance = 0) }\n"
-        "run { if resume { load(\"state\") }\n"
-        "      advance(steps = last - step) { dt = 1e-6 * 7^step; let turns = diffuse(u)\n"
-        "          height /= 1 + dt * (2 * sin(pi * dx) / dx)^2; every(steps = 3) { save(\"state\") } }\n"
-        "      report(error = grid.max(abs(u - 3 - height * sin(2 * pi * x))), check = grid.sum(u * x)) }");
+        "m.koshi", "import \"differences\"; param resume = false; param last = 6\n"
+                   "grid { cells = [48, 20]; from = [0, 0]; to = [1, 1]; periodic = [true, true] }\n"
+                   "field u = 3 + sin(2 * pi * x); var height = 1.0\n"
+                   "fn diffuse(w) { field old = w; return solve(w, w - old - dt * laplacian(w, 2), tolerance = 0) }\n"
+                   "run { if resume { load(\"state\") }\n"
+                   "      advance(steps = last - step) { dt = 1e-6 * 7^step; let turns = diffuse(u)\n"
+                   "          height /= 1 + dt * (2 * sin(pi * dx) / dx)^2; every(steps = 3) { save(\"state\") } }\n"
+                   "      report(error = grid.max(abs(u - 3 - height * sin(2 * pi * x))), check = grid.sum(u * x)) }");
     Outcome whole = RUN_MODEL(model, "--schedule", "plain");
     cr_assert_lt(report_number(whole, "error"), 3e-6);
     RUN_MODEL(model, "--schedule", "plain", "--set", "last=3");
@@ -126,8 +127,8 @@ Test(solve, the_convection_example_carries_the_published_heat) {
 
 // At first no heat has reached the walls, so the bar and the foam hold all that the heater has given.
 Test(solve, the_implicit_example_keeps_its_heat) {
-    Outcome outcome = RUN_MODEL("dsl/examples/implicit.koshi", "--set", "cells=[80,40]", "--set", "duration=10", "--set",
-                                "steps=10", "--schedule", "plain");
+    Outcome outcome = RUN_MODEL("dsl/examples/implicit.koshi", "--set", "cells=[80,40]", "--set", "duration=10",
+                                "--set", "steps=10", "--schedule", "plain");
     ASSERT_NEAR(report_number(outcome, "share_stored"), 1, 1e-4);
 }
 

@@ -45,7 +45,7 @@ void note_effects(Checker *checker, const List *block, Nest nest); // of code th
 void settle_arguments(Checker *checker);                           // once the run block is checked
 
 // ---- procedures.c
-bool can_run_here(Checker *checker, const char *name, const Node *call); // or else an error
+bool can_run_here(Checker *checker, const char *name, const Node *call);                    // or else an error
 bool inline_procedure(Checker *checker, Global *function, const Node *call, Expr **result); // NULL if it gives none
 void check_return(Checker *checker, const Node *node, Nest nest);
 void skip_if_returned(Checker *checker, const Node *statement, Nest nest); // the rest of its block

@@ -256,7 +256,8 @@ static void check_plot_style(Checker *checker, Node **arguments, Output *plot) {
 static Expr *check_slice(Checker *checker, const Node *node, const OutputItem *item) {
     if (!item->cells || item->cells->over->dims < 3)
         return fail(checker, node->span, "only a plot of a 3D grid takes a slice");
-    Expr *slice = conform(checker, node->span, check_expression(checker, node), TYPE_REAL, (KoshiShape){1, {2}}, "a slice");
+    Expr *slice =
+        conform(checker, node->span, check_expression(checker, node), TYPE_REAL, (KoshiShape){1, {2}}, "a slice");
     if (slice && !ir_is(slice->args[0], 0) && !ir_is(slice->args[0], 1) && !ir_is(slice->args[0], 2))
         return fail(checker, node->span, "a slice is [axis, place], where the axis is a constant 0, 1 or 2");
     return on_host(checker, node->span, slice, "a slice");

@@ -77,7 +77,8 @@ static bool is_linear(const Solver *solver, const List *coefficients) {
 static Expr *may_float(const Solver *solver) {
     List *verdicts = list_new();
     for (int element = 0; element < field_elements(solver->unknown); element++) {
-        const Expr *change = linearised(solver->equation->written, solver->unknown, filled(solver, ir_real(1)), element);
+        const Expr *change =
+            linearised(solver->equation->written, solver->unknown, filled(solver, ir_real(1)), element);
         Expr *is_unseen = ir_bool(true);
         for (int row = 0; row < change->count; row++)
             if (row != element)
@@ -92,7 +93,9 @@ static Expr *may_float(const Solver *solver) {
 static Expr *without_zero_terms(Rewriter *rewriter, Expr *expr) {
     Expr *rebuilt = ir_rewrite_arguments(rewriter, expr);
     bool scales = rebuilt->op == OP_MULTIPLY || rebuilt->op == OP_DIVIDE;
-    return scales && (ir_is(rebuilt->args[0], 0) || (rebuilt->op == OP_MULTIPLY && ir_is(rebuilt->args[1], 0))) ? ir_real(0) : rebuilt;
+    return scales && (ir_is(rebuilt->args[0], 0) || (rebuilt->op == OP_MULTIPLY && ir_is(rebuilt->args[1], 0)))
+               ? ir_real(0)
+               : rebuilt;
 }
 
 static bool is_constant_but(Expr *value, double excluded) {
@@ -139,7 +142,8 @@ static void add(List *facts, const char *name, Expr *value) {
 }
 
 static void add_residual(List *facts, const Checker *checker, const Solver *solver) {
-    Expr *at_zero = ir_rewrite(&(Rewriter){.visit = without_unknown, .data = solver->unknown}, solver->equation->values);
+    Expr *at_zero =
+        ir_rewrite(&(Rewriter){.visit = without_unknown, .data = solver->unknown}, solver->equation->values);
     Type storage = solver->unknown->storage;
     add(facts, "misfit", solver->equation->written);
     add(facts, "misfit_at_zero", at_zero);
@@ -148,7 +152,10 @@ static void add_residual(List *facts, const Checker *checker, const Solver *solv
     add(facts, "terms_of_sources",
         ir_rewrite(&(Rewriter){.visit = scale_of_source, .data = all_assignments(checker->model)},
                    rounding_scale(at_zero)));
-    add(facts, "stored_epsilon", ir_real(storage == KOSHI_F64 ? DBL_EPSILON : storage == KOSHI_F32 ? FLT_EPSILON : 0x1p-10));
+    add(facts, "stored_epsilon",
+        ir_real(storage == KOSHI_F64   ? DBL_EPSILON
+                : storage == KOSHI_F32 ? FLT_EPSILON
+                                       : 0x1p-10));
 }
 
 static Expr *weight_for(const void *unused, Expr *scale, Expr *none) {

@@ -11,8 +11,9 @@ List *coefficients_of(Expr *residual, const Field *unknown) {
     List *coefficients = list_new();
     for (int row = 0; row < residual->count; row++)
         EACH (Expr, load, ir_find(residual->args[row], OP_LOAD)) {
-            Expr *value =
-                load->ref == unknown ? derivative_along(&(Direction){one_load, .data = load}, residual->args[row]) : NULL;
+            Expr *value = load->ref == unknown
+                              ? derivative_along(&(Direction){one_load, .data = load}, residual->args[row])
+                              : NULL;
             if (value && !ir_is(value, 0))
                 list_add(coefficients, NEW(Coefficient, row, load, value));
         }
@@ -81,7 +82,8 @@ Expr *collected(const Solver *solver, Expr *factors, Expr *stored, Expr *change)
         Expr *sum = ir_real(0);
         EACH (Expr, value, distinct) {
             int place = MIN(list_find(varying, value), stored->count - 1);
-            sum = plus(sum, times(place < 0 ? times(factors->args[row], value) : stored->args[place], map_get(sums, value)));
+            sum = plus(sum,
+                       times(place < 0 ? times(factors->args[row], value) : stored->args[place], map_get(sums, value)));
         }
         list_add(rows, sum);
     }

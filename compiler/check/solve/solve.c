@@ -8,7 +8,8 @@ static const double usual_tolerance = 1e-6;
 bool is_solve(Checker *checker, const Node *node) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     const Global *hiding = callee && node_is_name(callee, "solve") ? find_global(checker, "solve", (Span){0}) : NULL;
-    return callee && node_is_name(callee, "solve") && !is_kernel(hiding) && !(hiding && hiding->node->kind == NODE_FUNCTION);
+    return callee && node_is_name(callee, "solve") && !is_kernel(hiding) &&
+           !(hiding && hiding->node->kind == NODE_FUNCTION);
 }
 
 static Field *check_unknown(Checker *checker, const Node *node) {
@@ -17,7 +18,8 @@ static Field *check_unknown(Checker *checker, const Node *node) {
     if (value && !field)
         return fail(checker, node->span, "solve changes a whole field, and '%s' is not one", span_text(node->span));
     if (field && field->type != TYPE_REAL)
-        return fail(checker, node->span, "solve needs a field of reals; start '%s' from a real, such as 0.0", field->name);
+        return fail(checker, node->span, "solve needs a field of reals; start '%s' from a real, such as 0.0",
+                    field->name);
     return field;
 }
 
@@ -65,7 +67,8 @@ static Expr *check_residual(Checker *checker, const Node *node, const Field *unk
 static Expr *check_limit(Checker *checker, const Node *node, const char *name, Expr *usual) {
     if (!node)
         return usual;
-    Expr *value = on_host(checker, node->span, expect(checker, node, usual->type, text_format("'%s'", name)), "a limit");
+    Expr *value =
+        on_host(checker, node->span, expect(checker, node, usual->type, text_format("'%s'", name)), "a limit");
     Expr *holds = value ? is_at_least(value, ir_constant(usual->type, usual->type == TYPE_INT)) : NULL;
     const char *message = text_format("'%s' must be at least %d", name, usual->type == TYPE_INT);
     if (holds && ir_is(holds, false))

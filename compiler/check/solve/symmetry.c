@@ -1,6 +1,6 @@
-// Whether an operator is symmetric once its rows are divided by their scales, so that conjugate gradients can solve with it. Its
-// coefficients are compared for random values of all that they read. A wrong verdict could only slow the solver or stop
-// it, since it ends by the residual itself.
+// Whether an operator is symmetric once its rows are divided by their scales, so that conjugate gradients can solve
+// with it. Its coefficients are compared for random values of all that they read. A wrong verdict could only slow the
+// solver or stop it, since it ends by the residual itself.
 #include "check/solve/solving.h"
 #include "ir/algebra.h"
 
@@ -51,8 +51,8 @@ static Expr *in_cell(Rewriter *rewriter, Expr *expr) {
     if (expr->op == OP_INDEX)
         return ir_int(probe->cell[axis] + expr->offset[axis]);
     if (expr->op == OP_NEAR)
-        return ir_bool((expr->integer % 2 ? probe->grid->likely_size[axis] - 1 - probe->cell[axis] : probe->cell[axis]) <
-                       expr->offset[0]);
+        return ir_bool((expr->integer % 2 ? probe->grid->likely_size[axis] - 1 - probe->cell[axis]
+                                          : probe->cell[axis]) < expr->offset[0]);
     if (expr->op == OP_LOAD) {
         uint32_t hash = mixed(number_of(probe, expr->ref), (uint32_t)expr->integer);
         for (int k = 0; k < 3; k++)

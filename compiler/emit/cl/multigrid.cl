@@ -24,12 +24,12 @@ KOSHI_INLINE long koshi_toward(global const KoshiBoxLevel *level, int axis, int 
 }
 
 // In differences, the operator leaves a constant exactly alone.
-KOSHI_INLINE KoshiCoarse koshi_relaxed(global const KoshiCoarse *row, long array, global const KoshiCoarse *old, int i, long west, long east,
-                                 const long *apart, KoshiMultigridStep step) {
+KOSHI_INLINE KoshiCoarse koshi_relaxed(global const KoshiCoarse *row, long array, global const KoshiCoarse *old, int i,
+                                       long west, long east, const long *apart, KoshiMultigridStep step) {
     global const KoshiCoarse *couplings = row + KOSHI_COUPLINGS * array + i;
     const KoshiCoarse own = old[i];
     KoshiCoarse image = fabs(row[KOSHI_GROUNDING * array + i]) * own + couplings[0] * (own - old[i + west]) +
-                  couplings[array] * (own - old[i + east]);
+                        couplings[array] * (own - old[i + east]);
 #pragma unroll
     for (int side = 2; side < 2 * KOSHI_GRID_DIMS; side++)
         image += couplings[side * array] * (own - old[i + apart[side - 2]]);
@@ -48,13 +48,14 @@ KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global Kos
 #if KOSHI_WRAPS_PLANES
     KOSHI_VECTORISE
     KOSHI_ALONG(i, span)
-        result[i] = koshi_relaxed(row, array, old, i, -1, 1, apart, step);
+    result[i] = koshi_relaxed(row, array, old, i, -1, 1, apart, step);
     // The ends of a periodic row are done again, with their true neighbours.
     for (int i = span.first; level->wraps[0] && i < span.end; i += max(span.end - 1 - span.first, 1))
 #else
     KOSHI_ALONG(i, span)
 #endif
-        result[i] = koshi_relaxed(row, array, old, i, koshi_toward(level, 0, i, -1), koshi_toward(level, 0, i, 1), apart, step);
+        result[i] =
+            koshi_relaxed(row, array, old, i, koshi_toward(level, 0, i, -1), koshi_toward(level, 0, i, 1), apart, step);
 }
 
 // The rows of a span's children. One that is missing or not wanted counts as 0 times the first.
@@ -73,11 +74,13 @@ KOSHI_INLINE KoshiCoarse koshi_column_sum(const KoshiChildren *children, long i)
 
 // A coupling is summed over only the children on its side.
 KOSHI_INLINE bool koshi_is_summed(int side, int axis, int child, global const int *starts) {
-    return child < starts[1] && (side == 2 * axis ? child == starts[0] : side != 2 * axis + 1 || child + 1 == starts[1]);
+    return child < starts[1] &&
+           (side == 2 * axis ? child == starts[0] : side != 2 * axis + 1 || child + 1 == starts[1]);
 }
 
-KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *data,
-                                      global const KoshiCoarse *fine, KoshiMultigridStep step, KoshiSpan span) {
+KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global const int *tables,
+                                      global KoshiCoarse *data, global const KoshiCoarse *fine, KoshiMultigridStep step,
+                                      KoshiSpan span) {
     global const int *along_x = tables + level->starts[0], *along_y = tables + level->starts[1] + span.j,
                      *along_z = tables + level->starts[2] + span.k;
     const int side = step.to - KOSHI_COUPLINGS;
@@ -98,14 +101,16 @@ KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global 
     const int paired = level->is_paired ? clamp(level[-1].cells[0] / 2, span.first, span.end) : span.first;
     KOSHI_VECTORISE
     for (long i = span.first; i < paired; i++) {
-        const KoshiCoarse sum = low * koshi_column_sum(&children, 2 * i) + high * koshi_column_sum(&children, 2 * i + 1);
+        const KoshiCoarse sum =
+            low * koshi_column_sum(&children, 2 * i) + high * koshi_column_sum(&children, 2 * i + 1);
         sums[i] = sum;
         first_sweep[i] = step.weight * relaxations[i] * sum;
     }
     span.first = paired;
 #endif
     KOSHI_ALONG(i, span) {
-        const KoshiCoarse first = koshi_column_sum(&children, along_x[i]), last = koshi_column_sum(&children, along_x[i + 1] - 1);
+        const KoshiCoarse first = koshi_column_sum(&children, along_x[i]),
+                          last = koshi_column_sum(&children, along_x[i + 1] - 1);
         const KoshiCoarse sum = along_x[i + 1] > along_x[i] + 1 ? low * first + high * last : first;
         sums[i] = sum;
         first_sweep[i] = step.weight * relaxations[i] * sum;
@@ -113,10 +118,12 @@ KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global 
 }
 
 // Level 0 takes the correction in place of its defect.
-KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global const int *tables, global const KoshiCoarse *data,
-                                     global KoshiCoarse *own, bool adds, KoshiSpan span) {
-    global const KoshiCoarse *coarse = data + koshi_row_place(level + 1, KOSHI_SOLUTION_ARRAY, span.component,
-                                                        tables[level->parents[1] + span.j], tables[level->parents[2] + span.k]);
+KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global const int *tables,
+                                     global const KoshiCoarse *data, global KoshiCoarse *own, bool adds,
+                                     KoshiSpan span) {
+    global const KoshiCoarse *coarse =
+        data + koshi_row_place(level + 1, KOSHI_SOLUTION_ARRAY, span.component, tables[level->parents[1] + span.j],
+                               tables[level->parents[2] + span.k]);
     global KoshiCoarse *row = own + koshi_row_place(level, KOSHI_SOLUTION_ARRAY, span.component, span.j, span.k);
     global const int *parents = tables + level->parents[0];
 #if KOSHI_WRAPS_PLANES
@@ -130,13 +137,13 @@ KOSHI_INLINE void koshi_prolong_span(global const KoshiBoxLevel *level, global c
     span.first = paired;
 #endif
     KOSHI_ALONG(i, span)
-        row[i] = adds ? row[i] + coarse[parents[i]] : coarse[parents[i]];
+    row[i] = adds ? row[i] + coarse[parents[i]] : coarse[parents[i]];
 }
 
 // ---- Setting up
 
-KOSHI_INLINE KoshiCoarse koshi_ground(global const KoshiBoxLevel *level, global const int *tables, global const KoshiCoarse *fine,
-                                int component, const int *cell) {
+KOSHI_INLINE KoshiCoarse koshi_ground(global const KoshiBoxLevel *level, global const int *tables,
+                                      global const KoshiCoarse *fine, int component, const int *cell) {
     int first[3], is_pair[3];
     float widths[3][2], sizes[8], sum = 0, size = 0;
 #pragma unroll
@@ -152,7 +159,8 @@ KOSHI_INLINE KoshiCoarse koshi_ground(global const KoshiBoxLevel *level, global 
 #pragma unroll
     for (int child = 0; child < 1 << KOSHI_GRID_DIMS; child++) {
         const bool exists = child % 2 <= is_pair[0] && child / 2 % 2 <= is_pair[1] && child / 4 <= is_pair[2];
-        const KoshiCoarse value = exists ? fine[child % 2 + child / 2 % 2 * level[-1].row + child / 4 * level[-1].plane] : 0;
+        const KoshiCoarse value =
+            exists ? fine[child % 2 + child / 2 % 2 * level[-1].row + child / 4 * level[-1].plane] : 0;
         sum += value;
         size += sizes[child] = fabs(value);
     }
@@ -167,14 +175,15 @@ KOSHI_INLINE KoshiCoarse koshi_ground(global const KoshiBoxLevel *level, global 
 }
 
 // Of the face above a cell, which may lie in the halo.
-KOSHI_INLINE void koshi_join(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *cell, int axis,
-                             int index, int is_symmetric) {
+KOSHI_INLINE void koshi_join(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *cell,
+                             int axis, int index, int is_symmetric) {
     global const float *widths = (global const float *)tables + level->widths[axis];
     global const float *finer = (global const float *)tables + level[-1].widths[axis];
     global const int *starts = tables + level->starts[axis];
     global KoshiCoarse *high = cell + (KOSHI_COUPLINGS + 2 * axis + 1) * level->array;
     global KoshiCoarse *low = high - level->array + koshi_toward(level, axis, index, 1);
-    const int cells = level->cells[axis], below = index < 0 ? cells - 1 : index, above = index + 1 < cells ? index + 1 : 0;
+    const int cells = level->cells[axis], below = index < 0 ? cells - 1 : index,
+              above = index + 1 < cells ? index + 1 : 0;
     const float nearness = (finer[starts[below + 1] - 1] + finer[starts[above]]) / (widths[below] + widths[above]);
     const bool is_open = cells > 1 && (above > 0 || level->periodic[axis]);
     float forth = is_open ? *high : 0, back = is_open ? *low : 0;
@@ -193,8 +202,8 @@ KOSHI_INLINE void koshi_invert(global const KoshiBoxLevel *level, global KoshiCo
 
 // Sums the logarithms of a few cells of a plane, and counts them. A float's bits are near enough to its logarithm, and
 // sums of ints are the same however ranks share the cells.
-KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const KoshiCoarse *field, int components, int axis,
-                                int index, global int *sums) {
+KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const KoshiCoarse *field, int components,
+                                int axis, int index, global int *sums) {
     int first[3], end[3], stride[3], total = 0, count = 0;
 #pragma unroll
     for (int k = 0; k < 3; k++) {
@@ -214,9 +223,9 @@ KOSHI_INLINE void koshi_profile(global const KoshiBoxLevel *level, global const 
     sums[2 * index + 1] = count;
 }
 
-KOSHI_INLINE void koshi_set_up_span(global const KoshiBoxLevel *level, global const int *tables, global KoshiCoarse *data,
-                                    global KoshiCoarse *field, global KoshiCoarse *messages, const KoshiMultigridLaunch *launch,
-                                    KoshiSpan span, long number) {
+KOSHI_INLINE void koshi_set_up_span(global const KoshiBoxLevel *level, global const int *tables,
+                                    global KoshiCoarse *data, global KoshiCoarse *field, global KoshiCoarse *messages,
+                                    const KoshiMultigridLaunch *launch, KoshiSpan span, long number) {
     const KoshiMultigridStep step = launch->step;
     global KoshiCoarse *row = data + koshi_row_place(level, 0, span.component, span.j, span.k);
     const int length = launch->end[0] - launch->first[0];
@@ -227,7 +236,10 @@ KOSHI_INLINE void koshi_set_up_span(global const KoshiBoxLevel *level, global co
             row[KOSHI_GROUNDING * level->array + i] =
                 koshi_ground(level, tables, step.level == 1 ? field : data, span.component, cell);
         else if (step.action == KOSHI_JOIN)
-            koshi_join(level, tables, row + i, step.part, step.part == 0 ? i : step.part == 1 ? span.j : span.k,
+            koshi_join(level, tables, row + i, step.part,
+                       step.part == 0   ? i
+                       : step.part == 1 ? span.j
+                                        : span.k,
                        launch->is_symmetric);
         else if (step.action == KOSHI_INVERT)
             koshi_invert(level, row + i, launch->is_symmetric);
@@ -303,8 +315,9 @@ KOSHI_WIDE kernel void koshi_cycle(KoshiMultigridLaunch launch, global const Kos
     } while (++number < launch.end_step);
 }
 
-kernel void koshi_set_up_level(KoshiMultigridLaunch launch, global const KoshiBoxLevel *levels, global const int *tables,
-                               global KoshiCoarse *data, global KoshiCoarse *field, global KoshiCoarse *messages) {
+kernel void koshi_set_up_level(KoshiMultigridLaunch launch, global const KoshiBoxLevel *levels,
+                               global const int *tables, global KoshiCoarse *data, global KoshiCoarse *field,
+                               global KoshiCoarse *messages) {
     KoshiSpans spans;
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
