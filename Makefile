@@ -35,6 +35,7 @@ SOURCES := $(wildcard compiler/*/*.[ch] compiler/*/*/*.[ch] runtime/*/*.[ch] run
 KERNELS := $(wildcard compiler/emit/cl/*.cl bench/peers/*.cl bench/peers/cuda/*)
 # At the analyser's default of 225,000 nodes a function, linting alone takes 20 minutes of a core.
 ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=15000
+PEER_INCLUDES = -isystem /usr/include/hypre $(call flags,mpi-c)
 # Of the models that the examples in C include.
 MODEL_HEADERS := $(patsubst %.koshi,$(BUILD)/models/%.h,$(notdir $(wildcard dsl/examples/*/*.koshi)))
 JOBS := -j$(shell nproc)
@@ -87,7 +88,8 @@ format:
 lint: $(BUILD)/compiler/syntax/parser.h $(MODEL_HEADERS)
 	@tools/check-layers compiler runtime
 	@clang-format --dry-run -Werror $(SOURCES) $(KERNELS)
-	@printf '%s\n' $(filter %.c,$(SOURCES)) | xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE) $(ANALYSIS)
+	@printf '%s\n' $(filter %.c,$(SOURCES)) | \
+	    xargs -P $(shell nproc) -I{} clang-tidy --quiet {} -- $(BASE) $(PEER_INCLUDES) $(ANALYSIS)
 
 clean:
 	rm -rf $(BUILD)

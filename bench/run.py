@@ -7,6 +7,7 @@ from pathlib import Path
 import commands
 import compiler
 import flow
+import implicit
 import kernels
 import others
 import particles
@@ -23,6 +24,7 @@ GROUPS = {
     "waves": stencils.devito_rows,
     "kernels": kernels.rows,
     "others": others.rows,
+    "solve": implicit.rows,
     "particles": particles.rows,
     "rays": rays.rows,
     "lattice": flow.lattice_rows,
