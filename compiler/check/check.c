@@ -2,6 +2,7 @@
 #include "check/restart/resuming.h"
 #include "check/run/unread.h"
 #include "ir/origin.h"
+#include "ir/snapshots.h"
 
 static Global *add_declaration(Checker *checker, Node *node) {
     Global *global = NEW(Global, .node = node, .module = checker->at.module);
@@ -24,6 +25,8 @@ static void declare_named(Checker *checker, Node *node) {
         report_twice(checker, node->text_span, text_format("'%s' is declared twice", node->text), earlier);
     else
         map_put(checker->at.module->globals, node->text, add_declaration(checker, node));
+    if (is_block(node, "grid") && !earlier && map_get(checker->at.module->globals, node->text))
+        declare_named_grid(checker, list_last(checker->declarations));
 }
 
 static void declare_single(Checker *checker, Node *node, Global **slot) {
@@ -52,7 +55,9 @@ static void declare_block(Checker *checker, Node *node) {
     const Node *head = node_child(node, 0);
     if (node_count(node) > 2 && !is_block(node, "stencil"))
         fail(checker, node_child(node, 2)->span, "only a function or a stencil has parameters");
-    if (is_block(node, "grid"))
+    if (node->on && !is_block(node, "stencil"))
+        fail(checker, node->on->span, "only a field or a stencil is declared on a grid");
+    if (is_block(node, "grid") && !node->text)
         declare_single(checker, node, &checker->grid);
     else if (is_block(node, "refine"))
         declare_single(checker, node, &checker->refine);
@@ -157,6 +162,7 @@ static void check_unused_let(Checker *checker, const Global *let) {
     checker->at.in_expression = true;
     if (!checker->geometry || !check_value(checker, node_child(let->node, 0))) {
         enter(checker, let, PLACE_UNUSED);
+        follow_fields(checker, let->node);
         check_value(checker, node_child(let->node, 0));
     }
     checker->at = outer;
@@ -220,8 +226,8 @@ static Model *model_new(const char *path) {
     Model *model = NEW(Model, .name = model_name(path), .real = KOSHI_F32, .t = clock_symbol("t", CLOCK_T),
                        .dt = clock_symbol("dt", CLOCK_DT), .step = clock_symbol("step", CLOCK_STEP),
                        .params = list_new(), .symbols = list_new(), .globals = list_new(), .counters = list_new(),
-                       .fields = list_new(), .stencils = list_new(), .solvers = list_new(), .rays = list_new(),
-                       .setup = list_new(), .start = list_new());
+                       .fields = list_new(), .stencils = list_new(), .solvers = list_new(), .snapshots = list_new(),
+                       .rays = list_new(), .setup = list_new(), .start = list_new());
     model->domains = list_of_one(&model->grid);
     return model;
 }
@@ -253,10 +259,11 @@ static void check_modules(Checker *checker) {
 }
 
 Model *check_file(const char *path, const CheckOptions *options, Diagnostics *diagnostics) {
-    Checker *checker = NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(),
-                           .declarations = list_new(), .fields = map_new(), .defaults = map_new(), .inputs = map_new(),
-                           .repeats = map_new(), .instances = map_new(), .unwritten = map_new(),
-                           .divergences = map_new(), .unshifted = map_new(), .doubts = list_new(), .rays = list_new());
+    Checker *checker =
+        NEW(Checker, options, diagnostics, model_new(path), .modules = list_new(), .declarations = list_new(),
+            .fields = map_new(), .defaults = map_new(), .inputs = map_new(), .repeats = map_new(),
+            .instances = map_new(), .unwritten = map_new(), .divergences = map_new(), .unshifted = map_new(),
+            .doubts = list_new(), .rays = list_new(), .named_grids = list_new());
     checker->at = (Context){.diagnostics = diagnostics, .guard = ir_bool(true), .counters = list_new()};
     Module *main = load_model(checker, path);
     if (!main || diagnostics_status(diagnostics) != KOSHI_OK)
@@ -266,6 +273,8 @@ Model *check_file(const char *path, const CheckOptions *options, Diagnostics *di
     if (diagnostics_status(diagnostics) != KOSHI_OK)
         return NULL;
     trace_provenance(checker);
+    take_snapshots(checker->model, checker->model->start);
+    take_snapshots(checker->model, checker->model->run);
     check_within_budget(checker, expand_solves);
     if (diagnostics_status(diagnostics) != KOSHI_OK)
         return NULL;

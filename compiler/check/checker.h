@@ -13,6 +13,7 @@
 #include <setjmp.h>
 
 enum { LONGEST_ARRAY = KOSHI_LONGEST_COLUMN, LONGEST_SPELT = 1 << 20, FARTHEST_OFFSET = 256 };
+enum { MOST_NAMED_GRIDS = 16, POINTS_OF_VIEW = 3 + MOST_NAMED_GRIDS };
 
 typedef struct {
     const Source *source;
@@ -37,10 +38,13 @@ typedef struct Global {
     Tally *tally;
     Ray *ray;
     List *source;
+    Domain *grid;         // that it declares by name
+    Domain *implied_grid; // of its first field, if it has one
+    bool has_implied_grid;
 
-    // These values are kept apart for cells and for particles, where the same names mean other things
-    Expr *kept[3];                                                // a let's value
-    Map *results[3];                                              // a function's, by the array of its arguments
+    // These values are kept apart for each grid and for particles, where the same names mean other things
+    Expr *kept[POINTS_OF_VIEW];                                   // a let's value
+    Map *results[POINTS_OF_VIEW];                                 // a function's, by the array of its arguments
     enum { EFFECTS_UNKNOWN, EFFECTS_NONE, EFFECTS_SOME } effects; // on a particle
     unsigned actions;                                             // in the host program, as the flags below
 } Global;
@@ -54,6 +58,7 @@ typedef struct Binding {
     Symbol *symbol;       // of a var in the run block
     const Field *scratch; // that it declares
     int stencil_calls;    // when a let of the run block was bound
+    Domain *grid;         // whose coordinates its value may hold
     struct Binding *next;
     int depth;  // how many come after it
     Map *index; // in a long chain, some have the names from here to `beyond`
@@ -119,6 +124,7 @@ typedef struct {
     const Field *scratch;    // the latest that is alive
     const Node *node;        // the innermost expression, or else the declaration
     Unrolling longest;       // of the enclosing loops: the one to blame if the model is too large
+    Domain *grid;            // NULL stands for the unnamed one
 } Context;
 
 typedef struct {
@@ -130,6 +136,7 @@ typedef struct {
     List *declarations; // every Global
     Global *grid, *refine, *run, *geometry;
     Global *particle;        // the first of the blocks, which stands for them all
+    List *named_grids;       // Global
     List *materials;         // Global
     List *rays;              // Global
     Map *keys;               // a key of the materials -> MaterialKey
@@ -180,9 +187,14 @@ static inline bool for_particles(const Checker *checker) {
     return checker->at.place == PLACE_PARTICLE;
 }
 
+static inline Domain *grid_here(const Checker *checker) {
+    return checker->at.grid ? checker->at.grid : &checker->model->grid;
+}
+
 // Coordinates mean something else in each, so each keeps its own values of lets and functions.
 static inline int point_of_view(const Checker *checker) {
-    return checker->at.at_entry ? 2 : for_particles(checker);
+    int named = grid_here(checker)->index;
+    return named ? 2 + named : checker->at.at_entry ? 2 : for_particles(checker);
 }
 
 // ---- keys.c
@@ -310,6 +322,19 @@ bool is_grid_name(const char *name);
 Expr *grid_name(Checker *checker, const Node *name);
 extern const char *const grid_names[];
 
+// ---- named.c
+void declare_named_grid(Checker *checker, Global *global);
+const char *grid_title(const Domain *grid);                   // for a message
+Domain *grid_called(Checker *checker, const Node *name);      // NULL unless it is a named grid
+bool move_to_grid(Checker *checker, const Node *declaration); // that follows its `on`, if it has one
+Domain *follow_fields(Checker *checker, const Node *node);    // to their grid, if any; returns the grid to restore
+Domain *grid_of_value(Expr *value);                           // NULL unless it reads a field
+Domain *grid_of_binding(const Binding *binding);              // NULL unless it varies with the cell
+bool is_on_grid_here(Checker *checker, const Node *name, const Domain *grid); // or else an error
+
+// ---- sample.c
+Expr *check_sample(Checker *checker, const Node *call);
+
 // ---- fields.c
 bool check_field(Checker *checker, Global *global);
 bool check_field_type(Checker *checker, const Node *declaration, Field *field); // and sets its storage
@@ -365,9 +390,16 @@ Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **set
 Expr *as_path(Checker *checker, Span span, Expr *text);
 Expr *check_read(Checker *checker, const Node *call);
 
-// ---- outputs.c
+// ---- queries.c
 void add_guarded(Checker *checker, Stmt stmt);
+bool can_act(Checker *checker, const Node *call, int loops); // of the enclosing loops, it can deal with so many
+Query *cell_query(Checker *checker, QueryKind kind, const Node *node, Expr *value);
+Expr *check_point(Checker *checker, Span span, Expr *point);
+Expr *gauge_at(Checker *checker, const Node *call, Node **arguments, Expr *value, Expr *point);
+bool is_query(Checker *checker, const Node *callee);
 Expr *check_query(Checker *checker, const Node *call);
+
+// ---- outputs.c
 bool check_require(Checker *checker, const Node *call);
 bool check_output(Checker *checker, const Node *call, bool in_loop); // false if the call is not an output
 

@@ -37,14 +37,15 @@ Context enter(Checker *checker, const Global *global, CodeKind place) {
                                                              : NULL,
                             .guard = ir_bool(true),
                             .counters = list_new(),
-                            .node = global->node};
+                            .node = global->node,
+                            .grid = checker->solver ? (Domain *)checker->solver->unknown->domain : NULL};
     return outer;
 }
 
 Binding *bind_name(Checker *checker, const char *name, Expr *value) {
     Binding *next = checker->at.bindings;
-    checker->at.bindings = NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .next = next,
-                               .depth = next ? next->depth + 1 : 0);
+    checker->at.bindings = NEW(Binding, .name = name, .value = value, .stencil_calls = -1, .grid = grid_here(checker),
+                               .next = next, .depth = next ? next->depth + 1 : 0);
     return checker->at.bindings;
 }
 
@@ -268,11 +269,14 @@ static Expr *global_value(Checker *checker, Global *global, const Node *name) {
                     name->text);
     if (is_block(global->node, "source"))
         return fail(checker, name->span, "'%s' is a source; give it to eigenvalue or fixed_source", name->text);
+    if (global->grid)
+        return fail(checker, name->span, "'%s' is a grid; declare fields on it, and reduce them as in %s.max(e)",
+                    name->text, name->text);
     if (global->progress == CHECKING)
         return fail(checker, name->span, "'%s' is defined in terms of itself: this use closes a cycle", name->text);
     if (global->node->kind == NODE_LET)
         return check_let(checker, global, name->span);
-    if (!check_global(checker, global))
+    if (!check_global(checker, global) || (global->field && !is_on_grid_here(checker, name, global->field->domain)))
         return NULL;
     return global->field && for_particles(checker) ? field_at_particle(checker, name->span, global->field)
                                                    : global->value;
@@ -286,11 +290,12 @@ static Expr *local_value(Checker *checker, const Binding *binding, const Node *n
     if (is_callable(binding->value))
         return fail(checker, name->span, "'%s' stands for '%s' here; call it with its arguments", name->text,
                     callee_name(checker, name));
-    return binding->value;
+    const Domain *grid = list_length(checker->named_grids) ? grid_of_binding(binding) : NULL;
+    return !grid || is_on_grid_here(checker, name, grid) ? binding->value : NULL;
 }
 
 static Expr *periodic_axes(Checker *checker, Span span) {
-    const Domain *grid = &checker->model->grid;
+    const Domain *grid = grid_here(checker);
     Expr *wraps[3];
     if (!need_grid(checker, span))
         return NULL;

@@ -12,8 +12,7 @@ static const char *swap_text(const Kernel *kernel, const Swap *swap) {
                        swap->earlier == swap->field ? "its own old values" : swap->earlier->name);
 }
 
-static void explain_memory(const Program *program) {
-    const Domain *grid = &program->model->grid;
+static void explain_grid(const Program *program, const Domain *grid) {
     List *sizes = list_new();
     double cells = 1, bytes = 0;
     for (int axis = 0; axis < grid->dims; axis++) {
@@ -21,10 +20,20 @@ static void explain_memory(const Program *program) {
         cells *= (double)grid->likely_size[axis];
     }
     EACH (Field, field, program->fields)
-        bytes += field->role == FIELD_SAMPLES ? 0 : stored_copies(program, field) * field_cell_bytes(field);
+        bytes += field->role == FIELD_SAMPLES || field->domain != grid
+                     ? 0
+                     : stored_copies(program, field) * field_cell_bytes(field);
+    EACH (Query, snapshot, program->model->snapshots)
+        if (snapshot->over == grid && map_get(program->table_for, snapshot))
+            bytes += snapshot->values->count * type_bytes(program->model->real);
     if (grid->dims)
-        printf("grid      %s cells, %g bytes a cell, %.1f MB without halos\n", text_join(sizes, " x "), bytes,
-               bytes * cells / 1e6);
+        printf("grid      %s%s cells, %g bytes a cell, %.1f MB without halos\n",
+               grid->name ? text_format("%s: ", grid->name) : "", text_join(sizes, " x "), bytes, bytes * cells / 1e6);
+}
+
+static void explain_memory(const Program *program) {
+    EACH (Domain, grid, program->model->domains)
+        explain_grid(program, grid);
     if (program->sliding)
         printf("in place  %s%s, which saves most of %d bytes a cell\n", program->sliding->name,
                program->always_slides ? "" : " on a large grid", field_cell_bytes(program->sliding));
@@ -53,9 +62,10 @@ static void explain_hoisting(const Program *program) {
         if (field->role == FIELD_HOISTED)
             list_add(names, text_format("%s (each cell)", field->name));
     EACH (Table, table, program->tables)
-        list_add(names, text_format("%s (%s)", table->name,
-                                    table->axis < 0 ? text_format("%d values", table->length)
-                                                    : text_format("along %s", axis_names[table->axis])));
+        if (table->value)
+            list_add(names, text_format("%s (%s)", table->name,
+                                        table->axis < 0 ? text_format("%d values", table->length)
+                                                        : text_format("along %s", axis_names[table->axis])));
     if (list_length(names))
         printf("hoisted   %s\n", text_join(names, ", "));
 }

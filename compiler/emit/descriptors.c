@@ -220,14 +220,18 @@ static const char *region_row(Description *description, const void *item) {
 }
 
 static const char *query_row(Description *description, const void *item) {
-    static const char *const kinds[] = {"KOSHI_SUM", "KOSHI_MIN", "KOSHI_MAX", "KOSHI_AT", "KOSHI_CELLS"};
+    static const char *const kinds[] = {"KOSHI_SUM", "KOSHI_MIN",   "KOSHI_MAX",
+                                        "KOSHI_AT",  "KOSHI_CELLS", "KOSHI_SNAPSHOT"};
     const Query *query = region_body(item);
+    const Table *table = map_get(description->host->program->table_for, query);
     return RECORD("text", string_literal(query->text), "kind", kinds[query->kind], "type",
                   type_constant(query_type(description->host->program, query)), "elements",
                   number(query->values->count), "points",
                   number(query->points ? query->result->shape.length[0] / query->values->count : 0), "kernel",
                   kernel_number(region_kernel(item)), "site", site_text(description, query->span), "result",
-                  offset_text(description, query->result));
+                  offset_text(description, query->result), "table", number(table ? table->index : 0), "kept_count",
+                  number(query->kept_count), "kept",
+                  query->kept_count ? text_format("{%d, %d}", query->kept[0], query->kept[1]) : NULL);
 }
 
 static const char *loop_row(Description *description, const void *item) {

@@ -8,10 +8,6 @@ const char *member_name(const Printer *printer, const Symbol *symbol) {
     return symbol_name(printer, symbol) + strlen("m->");
 }
 
-const char *grid_member(const Domain *domain) {
-    return domain->index ? text_format("grid_%d", domain->index + 1) : "grid";
-}
-
 static void print_state(Printer *printer, const Program *program) {
     const Model *model = program->model;
     Namer *members = printer->namer = namer_new(NULL);
@@ -158,7 +154,8 @@ static void print_procedure(Host *host, const void *owner, const char *name, con
 static void print_functions(Host *host) {
     const Model *model = host->model;
     EACH (Table, table, host->program->tables)
-        print_table(host, table);
+        if (table->value)
+            print_table(host, table);
     EACH (Uniforms, uniforms, host->code->shared->uniforms)
         print_uniforms(host, uniforms);
     EACH (Loop, loop, host->program->loops)

@@ -20,7 +20,6 @@ typedef struct {
 // ---- host.c
 const char *emit_host(Shared *shared);
 const char *member_name(const Printer *printer, const Symbol *symbol); // in KoshiState
-const char *grid_member(const Domain *domain);                         // the same
 
 // ---- run_block.c
 void print_host_statement(Printer *printer, const Stmt *stmt);

@@ -16,7 +16,9 @@ static const char *recipe_word(const char *path) {
 // A program links only what its model uses.
 static const char *libraries(const Program *program) {
     const Model *model = program->model;
-    bool netcdf = model->grid.like, cairo = false;
+    bool netcdf = false, cairo = false;
+    EACH (Domain, grid, model->domains)
+        netcdf |= grid->like != NULL;
     List *all = stmt_all(program->start);
     list_extend(all, stmt_all(program->run));
     EACH (Stmt, stmt, all) {

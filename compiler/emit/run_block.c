@@ -280,7 +280,10 @@ static void print_query(Printer *printer, const Stmt *stmt) {
     if (print_superstep_call(printer, stmt))
         return;
     if (query->kind != QUERY_AT) {
-        print_line(printer, "koshi_reduce(m->run, %s);", task_name(printer, query));
+        const char *verb = query->kind == QUERY_SNAPSHOT ? "take_snapshot"
+                           : query->kept_count           ? "reduce_keeping"
+                                                         : "reduce";
+        print_line(printer, "koshi_%s(m->run, %s);", verb, task_name(printer, query));
         return;
     }
     Expr *points = ir_array_of(query->points);

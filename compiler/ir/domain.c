@@ -10,6 +10,10 @@ Expr *grid_spacing(const Domain *grid, int axis) {
                     text_format("d%s", axis_names[axis]));
 }
 
+const char *grid_member(const Domain *grid) {
+    return grid->name ? text_format("grid_%s", grid->name) : "grid";
+}
+
 bool has_walls(const Domain *grid) {
     for (int axis = 0; axis < grid->dims; axis++)
         if (!grid->periodic[axis])

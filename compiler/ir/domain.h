@@ -24,6 +24,7 @@ typedef struct Domain {
     Expr *like, *like_name; // a path, and a variable in that file; may be NULL
     Expr *units;            // a string; may be NULL
     int least_cells[3];     // that the farthest reads need
+    const char *name;       // NULL for the unnamed grid
     int64_t likely_size[3]; // with the params as now set: a hint for choosing a schedule
 } Domain;
 
@@ -33,6 +34,7 @@ typedef struct {
 } Reach;
 
 Expr *grid_spacing(const Domain *grid, int axis);
+const char *grid_member(const Domain *grid); // of KoshiState
 bool has_walls(const Domain *grid);
 double likely_cells(const Domain *grid);
 

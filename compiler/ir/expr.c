@@ -64,6 +64,7 @@ static unsigned own_variation(const Expr *expr) {
     case OP_NEAR:
     case OP_TABLE:
     case OP_UNIFORM:
+    case OP_SAMPLED:
     case OP_RANDOM: return VARIES_DATA;
     case OP_STATE: return VARIES_STATE;
     default: return 0;

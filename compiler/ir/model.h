@@ -76,17 +76,18 @@ typedef struct Input {
     KoshiPositive positive;
 } Input;
 
-typedef enum { QUERY_SUM, QUERY_MIN, QUERY_MAX, QUERY_AT, QUERY_CELLS } QueryKind;
+typedef enum { QUERY_SUM, QUERY_MIN, QUERY_MAX, QUERY_AT, QUERY_CELLS, QUERY_SNAPSHOT } QueryKind;
 
 // A cell expression whose values the host wants.
 typedef struct Query {
     QueryKind kind;
     Span span;
-    const char *text; // as written
-    Expr *values;     // a flat array
-    Expr *written;    // the same before boundary rules are applied
-    List *points;     // of QUERY_AT: arrays of coordinates
-    Symbol *result;   // a value for each element, of each point; none for QUERY_CELLS
+    const char *text;        // as written
+    Expr *values;            // a flat array
+    Expr *written;           // the same before boundary rules are applied
+    List *points;            // of QUERY_AT: arrays of coordinates
+    Symbol *result;          // a value for each element, of each point; none if all the cells are wanted
+    int kept_count, kept[2]; // the axes that a reduction leaves, in the order of its result's indices
     const Domain *over;
     bool is_of_solver;
 } Query;
@@ -129,6 +130,7 @@ typedef struct {
     List *fields;
     List *stencils;
     List *solvers;
+    List *snapshots; // the queries that `sample` reads
     List *rays;
     struct Provenance *provenance;
     struct Particles *particles;
@@ -152,6 +154,10 @@ static inline int field_elements(const Field *field) {
 
 static inline int field_cell_bytes(const Field *field) {
     return field_elements(field) * type_bytes(field->storage);
+}
+
+static inline bool is_kept(const Query *query, int axis) {
+    return (query->kept_count > 0 && query->kept[0] == axis) || (query->kept_count > 1 && query->kept[1] == axis);
 }
 
 static inline bool is_shifted(const Expr *leaf) {

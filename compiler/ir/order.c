@@ -180,6 +180,7 @@ static Order derive_order(Orders *orders, Expr *expr) {
     case OP_RESULT: return order_of(orders, args[0]->args[3]->args[expr->integer]);
     case OP_STATE: return (Order){INFINITY, 0, false}; // a loop's sum has the order of what is added to it
     case OP_LOAD: return order_of_load(orders, expr);
+    case OP_SAMPLED:
     case OP_RANDOM: return (Order){0};
     default: return order_of_function(orders, expr);
     }

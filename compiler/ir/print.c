@@ -23,8 +23,8 @@ const char *ir_type_name(Type type) {
 const char *ir_op_name(Op op) {
     return nth_word(
         "const site symbol load index near table array data formula pick element lane checked guarded loop counter "
-        "state "
-        "result uniform random call vector tuple address cast negate not abs add subtract multiply divide "
+        "state result uniform random sampled call vector tuple address cast negate not abs add subtract multiply "
+        "divide "
         "quotient modulo min max fma math less less_equal greater greater_equal equal not_equal and or select",
         OP_SELECT + 1, op);
 }
@@ -61,6 +61,7 @@ static const char *head_of(const Expr *expr) {
     case OP_UNIFORM: return (*(const Symbol *const *)expr->ref)->name; // A Uniform starts with its member.
     case OP_NEAR: return text_format("near(%s, %d)", side_names[expr->integer], offset[0]);
     case OP_INDEX: return text_format("i%s%s", axis_names[expr->integer], shift);
+    case OP_SAMPLED: return text_format("sampled[%d]", (int)expr->integer);
     case OP_CALL: return expr->helper->name;
     case OP_MATH: return expr->function->name;
     case OP_CAST: return ir_type_name(expr->type);

@@ -44,7 +44,7 @@ Task *assignment_task(const Stencil *stencil, const Assignment *assignment) {
 }
 
 const char *query_verb(const Query *query) {
-    return (const char *[]){"sum", "min", "max", "gauge", "sample"}[query->kind];
+    return (const char *[]){"sum", "min", "max", "gauge", "sample", "snapshot"}[query->kind];
 }
 
 Task *query_task(const Query *query) {

@@ -21,9 +21,13 @@ static void add(Map *set, const void *item) {
 }
 
 static void note_reads(Collector *collector, Expr *expr) {
-    EACH (Expr, node, ir_nodes(expr))
-        if (symbol_in(node) || (node->op == OP_LOAD && !node->primed && list_find(collector->assigned, node->ref) < 0))
+    EACH (Expr, node, ir_nodes(expr)) {
+        if (node->op == OP_SAMPLED && !map_get(collector->uses.reads, node->ref))
+            note_reads(collector, ((const Query *)node->ref)->values);
+        if (symbol_in(node) || node->op == OP_SAMPLED ||
+            (node->op == OP_LOAD && !node->primed && list_find(collector->assigned, node->ref) < 0))
             add(collector->uses.reads, node->ref);
+    }
 }
 
 static void note_call(Collector *collector, const Stmt *call) {
@@ -49,6 +53,8 @@ static void note_query(Collector *collector, const Query *query) {
         note_reads(collector, point);
     if (query->result)
         add(collector->uses.writes, query->result);
+    if (query->kind == QUERY_SNAPSHOT)
+        add(collector->uses.writes, query);
 }
 
 static void note_output(Collector *collector, const Output *output) {
@@ -106,6 +112,8 @@ static void note_effects(Collector *collector, const Stmt *stmt) {
     EACH (List, result, results_of(collector->model, stmt))
         EACH (void, part, result)
             add(writes, part);
+    if (stmt->kind == STMT_INITIALISE)
+        note_reads(collector, stmt->assignment->values);
     if (stmt->kind == STMT_SWEEP)
         note_sweep(collector, stmt->ray);
     if (stmt->kind == STMT_BATCHES)

@@ -34,7 +34,7 @@ typedef struct Table {
     int length;
     Type type;
     Symbol *counter;
-    Expr *value; // at the counter
+    Expr *value; // at the counter; NULL in a snapshot, which a kernel fills
     uint64_t triggers;
     bool steady;
     Span span;

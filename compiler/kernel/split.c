@@ -206,6 +206,16 @@ static Expr *look_up(const Table *table, Expr *index) {
     return ir_intern((Expr){OP_TABLE, table->type, 1, &index, .ref = table});
 }
 
+static Expr *in_snapshot(Rewriter *rewriter, const Expr *sampled) {
+    const Split *split = rewriter->data;
+    const Table *table = map_get(split->program->table_for, sampled->ref);
+    Expr *index = ir_i32(sampled->integer);
+    for (int axis = table->over->dims - 1; axis >= 0; axis--)
+        index = ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, index, ir_rewrite(rewriter, table->over->cells[axis])),
+                          ir_rewrite(rewriter, sampled->args[axis]));
+    return ir_cast(split->real, look_up(table, index));
+}
+
 // The one loop counter that a host-computable value depends on, if a table over it is worth having.
 static Expr *lone_counter(const Split *split, Expr *value) {
     bool worthwhile =
@@ -354,6 +364,8 @@ static Expr *split_node(Rewriter *rewriter, Expr *expr) {
         return narrow_constant(split, expr);
     if (ir_is_array(expr) || expr->op == OP_LOOP)
         return narrow_node(rewriter, expr);
+    if (expr->op == OP_SAMPLED)
+        return in_snapshot(rewriter, expr);
     if (is_uniform(expr))
         return as_uniform(split, expr);
     int axis = lone_axis(split, expr);

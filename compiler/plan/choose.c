@@ -266,7 +266,8 @@ static bool has_earlier_kernel(const Program *program, Region *region) {
     const Query *query = region_body(region);
     EACH (Region, earlier, program->queries) {
         const Query *other = region_body(earlier);
-        if (other->kind == query->kind && other->values == query->values && other->over == query->over)
+        if (other->kind == query->kind && other->values == query->values && other->over == query->over &&
+            other->kept_count == query->kept_count && memcmp(other->kept, query->kept, sizeof query->kept) == 0)
             region->kernels = earlier->kernels;
     }
     return region_kernel(region);

@@ -196,7 +196,17 @@ static bool gains(const Loop *loop) {
     return any;
 }
 
+// The device can't run ahead of what only the host can launch.
+static bool has_host_queries(const Stmt *loop) {
+    EACH (Stmt, stmt, stmt_find(list_of_one(loop), STMT_QUERY))
+        if (stmt->query->kind == QUERY_SNAPSHOT || stmt->query->kept_count)
+            return true;
+    return false;
+}
+
 static void plan_loop(Program *program, const Stmt *stmt) {
+    if (has_host_queries(stmt))
+        return;
     Loop *loop = NEW(Loop, stmt, turn_of(stmt), list_new(), map_new(), uniforms_new("loop"),
                      .buffer = local_new("scalars", KOSHI_BOOL, 0));
     cut_into_supersteps(program, loop);

@@ -1,10 +1,31 @@
 // Lowers all that a model asks of the device to tasks.
+#include "ir/snapshots.h"
 #include "kernel/split.h"
 #include "plan/plan.h"
 
+// 0 if it may change at any time.
+static uint64_t triggers_of_cells(Program *program, Expr *values) {
+    uint64_t triggers = triggers_of(program, values);
+    EACH (Expr, load, ir_find(values, OP_LOAD))
+        triggers |= new_trigger(program, load->ref);
+    return reads_clock_or_query(program->model, values) || list_length(ir_find(values, OP_SAMPLED)) ? 0 : triggers;
+}
+
+static void add_snapshot_table(Program *program, const Query *snapshot, const char *name) {
+    Table *table =
+        NEW(Table, name, list_length(program->tables), snapshot->over, .axis = -1, .type = program->model->real,
+            .triggers = triggers_of_cells(program, snapshot->values), .span = snapshot->span);
+    list_add(program->tables, table);
+    map_put(program->table_for, snapshot, table);
+}
+
 static void add_query(Program *program, Map *seen, Query *query) {
-    if (query && g_hash_table_add(seen, query))
-        list_add(program->tasks, query_task(query));
+    if (!query || !g_hash_table_add(seen, query))
+        return;
+    Task *task = query_task(query);
+    list_add(program->tasks, task);
+    if (query->kind == QUERY_SNAPSHOT)
+        add_snapshot_table(program, query, task->name);
 }
 
 static void add_stencil(Program *program, Map *seen, Stencil *stencil) {
@@ -36,6 +57,8 @@ static void add_interface_calls(Program *program) {
     }
     EACH (Ray, ray, model->rays)
         list_add(program->calls, list_of_one(NEW(Stmt, STMT_SWEEP, ray->span, .ref = ray)));
+    EACH (List, call, program->calls)
+        take_snapshots(model, call);
 }
 
 static void refuse_on_fpga(const Program *program, const Task *task) {
@@ -43,6 +66,9 @@ static void refuse_on_fpga(const Program *program, const Task *task) {
     if (task->kind == TASK_REGRID)
         diagnose_error(program->diagnostics, task->span,
                        "the fpga target needs a uniform grid; remove this block, or %s", instead);
+    if (task->over->index || (task->kind == TASK_QUERY && ((const Query *)task->body)->kind == QUERY_SNAPSHOT))
+        diagnose_error(program->diagnostics, task->over->index ? task->over->span : task->span,
+                       "the fpga target has no named grids and no sample; %s", instead);
     if (task->kind == TASK_TRANSPORT)
         diagnose_error(program->diagnostics, task->span, "the fpga target has stencils and rays, but no particles; %s",
                        instead);
@@ -53,11 +79,7 @@ static void plan_solver(Program *program, const Solver *solver) {
     if (program->target.kind == TARGET_FPGA)
         diagnose_error(program->diagnostics, solver->span,
                        "the fpga target has stencils and rays, but no solve; use --target gpu or --target cpu");
-    uint64_t triggers = triggers_of(program, solver->coefficients);
-    EACH (Expr, load, ir_find(solver->coefficients, OP_LOAD))
-        triggers |= new_trigger(program, load->ref);
-    bool is_steady = !reads_clock_or_query(program->model, solver->coefficients);
-    map_put(program->hoisted, solver, NEW(Refresh, .triggers = is_steady ? triggers : 0));
+    map_put(program->hoisted, solver, NEW(Refresh, .triggers = triggers_of_cells(program, solver->coefficients)));
 }
 
 void lower_to_tasks(Program *program) {

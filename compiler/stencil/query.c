@@ -44,7 +44,7 @@ static void build_gauges(Place *place, CellCode code) {
     store_samples(place, builder->body, code, corner, ir_member_at(WORK_COUNT, 0));
 }
 
-static void build_window(Place *place, CellCode code) {
+static Expr *build_window(Place *place, CellCode code) {
     Builder *builder = place->builder;
     shape_for_cells(builder);
     Expr *position = ir_i32(0), *count = ir_i32(1);
@@ -56,7 +56,7 @@ static void build_window(Place *place, CellCode code) {
         count = times(count, ir_member_at(WORK_COUNT, axis));
     }
     place->address = stmt_define(builder->body, "cell", cell_address(builder, place->index));
-    note_if_not_finite(builder, builder->body, store_samples(place, builder->body, code, position, count));
+    return store_samples(place, builder->body, code, position, count);
 }
 
 const char *query_purpose(const Query *query) {
@@ -78,7 +78,11 @@ static Kernel *build_query(Program *program, Region *region, const Schedule *sch
     if (query->kind == QUERY_AT)
         build_gauges(&place, code);
     else if (query->kind == QUERY_CELLS)
+        note_if_not_finite(builder, builder->body, build_window(&place, code));
+    else if (query->kind == QUERY_SNAPSHOT)
         build_window(&place, code);
+    else if (query->kept_count)
+        build_profile(&place, query, code);
     else
         build_reduction(&place, query->kind, code, walk_segments);
     builder->kernel->operations = ir_cost(code.values);

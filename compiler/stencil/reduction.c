@@ -6,12 +6,13 @@
 enum { LONGEST_RUN = 4096, SHORTEST_RUN = 64, RUN_BYTES = 64 << 10 };
 enum { MOST_NAMED_TOTALS = 32, GPU_TOTALS_AT_ONCE = 128 };
 
-static Expr *cell_number(const Place *place, Expr *along_row) {
+// Cells are numbered along the inner axis, and then along the others in turn.
+static Expr *cell_number(const Place *place, int inner, Expr *along_inner) {
     Builder *builder = place->builder;
     Expr *number = ir_int(0);
-    for (int axis = builder->grid->dims - 1; axis >= 0; axis--) {
-        Expr *origin = builder->origin[axis];
-        Expr *index = ir_cast(KOSHI_I64, plus(origin, axis ? place->index[axis] : along_row));
+    for (int k = builder->grid->dims - 1; k >= 0; k--) {
+        int axis = k == 0 ? inner : k <= inner ? k - 1 : k;
+        Expr *index = ir_cast(KOSHI_I64, plus(builder->origin[axis], k ? place->index[axis] : along_inner));
         number = plus(times(number, ir_member_at(BOX_CELLS, axis)), index);
     }
     return number;
@@ -49,13 +50,13 @@ static List *loop_over_segments(Place *place) {
     return loop->body;
 }
 
-static Stmt *loop_over_runs(const Place *place, CellLoop *walk, List *block, Expr *end) {
-    Stmt *runs = stmt_for(block, "first", place->index[0], end, ir_i32(walk->longest_run));
+static Stmt *loop_over_runs(const Place *place, CellLoop *walk, List *block, int axis, Expr *end) {
+    Stmt *runs = stmt_for(block, "first", place->index[axis], end, ir_i32(walk->longest_run));
     Expr *first = ir_symbol(runs->symbol);
     walk->run = runs->body;
-    walk->first_number = cell_number(place, first);
+    walk->first_number = cell_number(place, axis, first);
     walk->run_length = stmt_define(walk->run, "count", lesser(minus(end, first), ir_i32(walk->longest_run)));
-    Stmt *cells = stmt_for(walk->run, "ix", first, plus(first, walk->run_length), NULL);
+    Stmt *cells = stmt_for(walk->run, text_format("i%s", axis_names[axis]), first, plus(first, walk->run_length), NULL);
     cells->hint = HINT_INDEPENDENT;
     walk->place_in_run = minus(ir_symbol(cells->symbol), first);
     return cells;
@@ -68,13 +69,13 @@ void walk_segments(Place *place, CellLoop *walk) {
     Expr *start = place->index[0], *whole = plus(start, ir_member_at(WORK_SIZE, 0));
     Expr *end = stmt_define(block, "end", lesser(whole, builder->extent[0]));
     int lanes = builder->kernel->group[0];
-    Stmt *cells = walk->longest_run ? loop_over_runs(place, walk, block, end)
+    Stmt *cells = walk->longest_run ? loop_over_runs(place, walk, block, 0, end)
                   : lanes > 1 ? stmt_for(block, "ix", plus(start, kernel_id(HELPER_LOCAL_ID, 0)), end, ir_i32(lanes))
                               : stmt_for(block, "ix", start, end, NULL);
     place->index[0] = ir_symbol(cells->symbol);
     place->address = stmt_define(cells->body, "cell", cell_address(builder, place->index));
     walk->cell = cells->body;
-    walk->number = cell_number(place, place->index[0]);
+    walk->number = cell_number(place, 0, place->index[0]);
 }
 
 static Expr **declare_totals(Builder *builder, Expr *kind, int count) {
@@ -107,6 +108,14 @@ static void add_by_runs(Builder *builder, const CellLoop *walk, Expr *values, Ex
                                    walk->first_number));
     }
     stmt_set(walk->cell, ir_array_of(targets), values);
+}
+
+static void add_cells(Place *place, const CellLoop *walk, CellCode code, Expr **totals, Expr *kind) {
+    if (walk->run)
+        add_by_runs(place->builder, walk, place_code(place, code.values), totals, kind);
+    else
+        add_one_by_one(walk, place_code(place, code.values), totals, kind);
+    place_fault(place, walk->cell, code.fault, ir_bool(true));
 }
 
 // Integers need no bins, and are fast enough as they come.
@@ -170,12 +179,63 @@ void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walke
     Expr **totals = declare_totals(builder, kind, count);
     CellLoop walk = {.longest_run = longest_run(builder, code.values)};
     walker(place, &walk);
-    if (walk.run)
-        add_by_runs(builder, &walk, place_code(place, code.values), totals, kind);
-    else
-        add_one_by_one(&walk, place_code(place, code.values), totals, kind);
-    place_fault(place, walk.cell, code.fault, ir_bool(true));
+    add_cells(place, &walk, code, totals, kind);
     for (int k = 0; k < count; k++)
         stmt_do(builder->body, IR_CALL(HELPER_TOTAL_LEAVE, totals[k], kind, ir_address(ir_element(shared, ir_i32(0))),
                                        results_start(builder), ir_i32(k), ir_i32(count)));
+}
+
+// ---- Reductions that keep some axes. Each work-item totals a brick of cells, as runtime/run/profile.c cuts them.
+
+// Leaves the place at the brick's first cell.
+static Expr *take_brick(Place *place, const Query *query, bool takes_turns) {
+    Builder *builder = place->builder;
+    Expr *brick = stmt_define(builder->body, "brick", kernel_id(HELPER_GLOBAL_ID, 0)), *before = ir_i32(1);
+    for (int axis = 0; axis < builder->grid->dims; axis++) {
+        Expr *count = ir_member_at(WORK_COUNT, axis), *rest = over(brick, before);
+        Expr *along = plus(ir_member_at(WORK_FIRST, axis), minus(rest, times(over(rest, count), count)));
+        bool is_one_cell = is_kept(query, axis) || (axis == 0 && takes_turns);
+        place->index[axis] =
+            stmt_define(builder->body, text_format(is_kept(query, axis) ? "i%s" : "first_%s", axis_names[axis]),
+                        is_one_cell ? along : times(along, ir_member_at(WORK_SIZE, axis)));
+        before = times(before, count);
+    }
+    stmt_add(stmt_if(builder->body, is_at_least(brick, before))->body, (Stmt){.kind = STMT_RETURN});
+    return brick;
+}
+
+static void walk_brick(Place *place, CellLoop *walk, const Query *query, bool takes_turns) {
+    Builder *builder = place->builder;
+    int inner = !is_kept(query, 0) ? 0 : !is_kept(query, 1) ? 1 : 2;
+    List *block = builder->body;
+    for (int axis = builder->grid->dims - 1; axis >= inner; axis--) {
+        if (is_kept(query, axis))
+            continue;
+        Expr *first = place->index[axis], *end = builder->extent[axis];
+        Expr *stride = axis == 0 && takes_turns ? ir_member_at(WORK_STRIDE, 0) : NULL;
+        end = stride ? end : stmt_define(block, "end", lesser(plus(first, ir_member_at(WORK_SIZE, axis)), end));
+        Stmt *loop = axis == inner && walk->longest_run
+                         ? loop_over_runs(place, walk, block, axis, end)
+                         : stmt_for(block, text_format("i%s", axis_names[axis]), first, end, stride);
+        place->index[axis] = ir_symbol(loop->symbol);
+        block = loop->body;
+    }
+    place->address = stmt_define(block, "cell", cell_address(builder, place->index));
+    walk->cell = block;
+    walk->number = cell_number(place, inner, place->index[inner]);
+}
+
+void build_profile(Place *place, const Query *query, CellCode code) {
+    Builder *builder = place->builder;
+    bool on_gpu = builder->program->target.kind == TARGET_GPU;
+    builder->kernel->group[0] = on_gpu ? MIN(builder->program->target.largest_group, 128) : 1;
+    int count = code.values->count;
+    Expr *kind = total_kind(query->kind), *brick = take_brick(place, query, on_gpu);
+    Expr **totals = declare_totals(builder, kind, count);
+    CellLoop walk = {.longest_run = longest_run(builder, code.values)};
+    walk_brick(place, &walk, query, on_gpu);
+    add_cells(place, &walk, code, totals, kind);
+    for (int k = 0; k < count; k++)
+        stmt_do(builder->body,
+                IR_CALL(HELPER_TOTAL_PUT, totals[k], results_start(builder), ir_plus(ir_times(brick, count), k)));
 }

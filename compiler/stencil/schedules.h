@@ -43,6 +43,7 @@ typedef struct {
 // Makes the loops. It leaves `run` NULL if it has no runs that short.
 typedef void Walker(Place *place, CellLoop *walk);
 Stmt *loop_over_share(Builder *builder, const char *counter, Expr *count); // over this work-item's part of the count
+void build_profile(Place *place, const Query *query, CellCode code);       // a reduction that keeps some axes
 void walk_segments(Place *place, CellLoop *walk);                          // of the rows of a uniform grid
 void build_reduction(Place *place, QueryKind query, CellCode code, Walker *walker);
 

@@ -21,6 +21,11 @@ Node *node_named(NodeKind kind, Span span, const Node *name, Node *first, Node *
     return node;
 }
 
+Node *node_on(Node *grid, Node *declaration) {
+    declaration->on = grid;
+    return declaration;
+}
+
 Node *node_recast(Node *node, NodeKind kind, Span span) {
     node->kind = kind;
     node->span = node->text_span = span;

@@ -49,11 +49,13 @@ typedef struct Node {
     Span text_span; // of the name or operator, where there is one
     const char *text;
     List *children;
+    struct Node *on; // the name of the grid that a field or a block is declared on
 } Node;
 
 Node *node_new(NodeKind kind, Span span, Node *first, Node *second, Node *third); // children may be NULL
 Node *node_named(NodeKind kind, Span span, const Node *name, Node *first, Node *second);
 Node *node_append(Node *parent, Node *child); // ignores NULL
+Node *node_on(Node *grid, Node *declaration);
 Node *node_recast(Node *node, NodeKind kind, Span span);
 
 bool always_returns(const Node *block);

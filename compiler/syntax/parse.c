@@ -76,6 +76,14 @@ static Token scan_past_newlines(Parser *parser) {
     return (Token){NEWLINE, NULL, end};
 }
 
+// `on` is no reserved word. It counts only after the name or the parameters in a declaration, where no name could
+// stand.
+static bool is_on(const Parser *parser, const Token *token) {
+    bool is_second = !parser->kind_before || is_one_of(parser->kind_before, (const int[]){NEWLINE, ';', '{', 0});
+    return token->kind == NAME && text_equal(token->node->text, "on") && !is_second &&
+           (parser->previous.kind == NAME || parser->previous.kind == ')');
+}
+
 int next_token(Node **value, Span *span, Parser *parser) {
     bool held = parser->holding;
     parser->holding = false;
@@ -88,6 +96,8 @@ int next_token(Node **value, Span *span, Parser *parser) {
         parser->open_brackets = 0;
     if (token.kind == YYEOF)
         token.span.begin = token.span.end = parser->previous.span.end;
+    token.kind = is_on(parser, &token) ? ON : token.kind;
+    parser->kind_before = parser->previous.kind;
     parser->previous = token;
     *value = token.node;
     *span = token.span;

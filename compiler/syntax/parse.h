@@ -17,7 +17,8 @@ typedef struct Parser {
     int offset;
     int open_brackets;
     Token previous;
-    Token held; // read ahead to see whether a statement has ended
+    Token held;      // read ahead to see whether a statement has ended
+    int kind_before; // of the token before the previous one
     bool holding;
     bool rejected; // the lexer has already reported this statement
     Node *result;

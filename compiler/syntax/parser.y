@@ -27,7 +27,7 @@ static void yyerror(const Span *span, Parser *parser, const char *message);
 %token COMPARISON "a comparison" UPDATE "'+='" PRODUCT "'*'" RANGE "'..'"
 %token AND "'and'" BOUNDARY "'boundary'" BREAK "'break'" CONST "'const'" CONTINUE "'continue'" ELSE "'else'"
 %token FIELD "'field'" FN "'fn'" FOR "'for'" IF "'if'" IMPORT "'import'" IN "'in'" LET "'let'" NOT "'not'" OR "'or'"
-%token PARAM "'param'" RETURN "'return'" VAR "'var'" WHILE "'while'"
+%token ON "'on'" PARAM "'param'" RETURN "'return'" VAR "'var'" WHILE "'while'"
 
 %%
 
@@ -56,8 +56,8 @@ statement
     | PARAM NAME '=' expression          { $$ = node_named(NODE_PARAM, @$, $2, $4, NULL); }
     | LET NAME '=' expression            { $$ = node_named(NODE_LET, @$, $2, $4, NULL); }
     | VAR NAME '=' expression            { $$ = node_named(NODE_VAR, @$, $2, $4, NULL); }
-    | FIELD NAME '=' expression          { $$ = node_named(NODE_FIELD, @$, $2, $4, NULL); }
-    | FIELD NAME ':' NAME '=' expression { $$ = node_named(NODE_FIELD, @$, $2, $6, $4); }
+    | FIELD NAME on '=' expression       { $$ = node_on($3, node_named(NODE_FIELD, @$, $2, $5, NULL)); }
+    | FIELD NAME ':' NAME on '=' expression { $$ = node_on($5, node_named(NODE_FIELD, @$, $2, $7, $4)); }
     | FN NAME '(' parameters ')' body    { $$ = node_named(NODE_FUNCTION, @$, $2, $4, $6); }
     | BOUNDARY NAME body                 { $$ = node_named(NODE_BOUNDARY, @$, $2, $3, NULL); }
     | IMPORT STRING                      { $$ = node_named(NODE_IMPORT, @$, $2, NULL, NULL); }
@@ -67,13 +67,17 @@ statement
     | CONTINUE                           { $$ = node_recast($1, NODE_CONTINUE, @$); }
     | RETURN expression                  { $$ = node_new(NODE_RETURN, @$, $2, NULL, NULL); }
     | RETURN                             { $$ = node_new(NODE_RETURN, @$, NULL, NULL, NULL); }
-    | NAME NAME '(' parameters ')' block { $$ = node_append(node_named(NODE_BLOCK, @$, $2, $1, $6), $4); }
-    | NAME NAME block                    { $$ = node_named(NODE_BLOCK, @$, $2, $1, $3); }
+    | NAME NAME '(' parameters ')' on block { $$ = node_on($6, node_append(node_named(NODE_BLOCK, @$, $2, $1, $7), $4)); }
+    | NAME NAME on block                 { $$ = node_on($3, node_named(NODE_BLOCK, @$, $2, $1, $4)); }
     | postfix block                      { $$ = node_new(NODE_BLOCK, @$, $1, $2, NULL); }
     | postfix '=' expression             { $$ = node_named(NODE_ASSIGN, @$, $2, $1, $3); }
     | postfix UPDATE expression          { $$ = node_named(NODE_ASSIGN, @$, $2, $1, $3); }
     | postfix
     | conditional
+
+on
+    : %empty  { $$ = NULL; }
+    | ON NAME { $$ = $2; }
 
 body
     : '=' expression { $$ = $2; }

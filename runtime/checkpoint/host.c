@@ -3,13 +3,14 @@
 #include "checkpoint/checkpoint.h"
 #include "run/clock.h"
 
-static void serialize_grid(KoshiCheckpoint *checkpoint) {
-    const KoshiGrid *own = checkpoint->run->domain->grid;
+static void serialize_grid(KoshiCheckpoint *checkpoint, int domain) {
+    const KoshiGrid *own = checkpoint->run->engine->domains[domain].grid;
     KoshiGrid grid = *own;
     char stored_cells[80], own_cells[80];
-    koshi_serialize_row(checkpoint, koshi_named("grid.cells"), KOSHI_I64, grid.dims, grid.cells);
-    koshi_serialize_row(checkpoint, koshi_named("grid.from"), KOSHI_F64, grid.dims, grid.from);
-    koshi_serialize_row(checkpoint, koshi_named("grid.to"), KOSHI_F64, grid.dims, grid.to);
+    koshi_serialize_row(checkpoint, koshi_numbered(koshi_named("grid.cells"), domain), KOSHI_I64, grid.dims,
+                        grid.cells);
+    koshi_serialize_row(checkpoint, koshi_numbered(koshi_named("grid.from"), domain), KOSHI_F64, grid.dims, grid.from);
+    koshi_serialize_row(checkpoint, koshi_numbered(koshi_named("grid.to"), domain), KOSHI_F64, grid.dims, grid.to);
     if (memcmp(grid.cells, own->cells, sizeof grid.cells) != 0)
         koshi_refuse(checkpoint, "its grid has %s cells, but this run's has %s", koshi_cells_text(&grid, stored_cells),
                      koshi_cells_text(own, own_cells));
@@ -135,7 +136,8 @@ static void serialize_param(KoshiCheckpoint *checkpoint, int index) {
 void koshi_serialize_host(KoshiCheckpoint *checkpoint) {
     const KoshiRun *run = checkpoint->run;
     const KoshiModel *model = run->model;
-    serialize_grid(checkpoint);
+    for (int domain = 0; domain < checkpoint->run->model->domain_count; domain++)
+        serialize_grid(checkpoint, domain);
     serialize_clock(checkpoint);
     for (int k = 0; k < model->param_count; k++)
         serialize_param(checkpoint, k);

@@ -97,7 +97,7 @@ static void trim_file(KoshiRun *run, KoshiOpenFile *file) {
         KoshiSeries *series = koshi_series_open(file->path, NULL, 0, file->extent.bytes, &error);
         done = series && koshi_series_close(series, &error);
     } else if (file->extent.bytes && koshi_has_extension(file->path, ".nc")) {
-        KoshiFrames *frames = koshi_frames_continue(file->path, run->domain->grid->dims, NULL, 0, file->extent, &error);
+        KoshiFrames *frames = koshi_frames_continue(file->path, 0, NULL, 0, file->extent, &error);
         done = frames && koshi_frames_close(frames, &error);
     } else if (file->extent.bytes) {
         KoshiCollection *collection = koshi_collection_continue(file->path, NULL, 0, file->extent, &error);

@@ -111,6 +111,10 @@ KoshiBuffer *koshi_allocate_mapped(KoshiQueue *queue, size_t size) {
     return buffer;
 }
 
+void koshi_count_as_new(KoshiBuffer *buffer) {
+    buffer->serial = ++buffer->queue->buffers_made;
+}
+
 void koshi_free(KoshiBuffer **buffer) {
     KoshiBuffer *old = *buffer;
     if (!old)

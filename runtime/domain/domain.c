@@ -45,7 +45,7 @@ size_t koshi_sample_bytes(const KoshiDomain *domain) {
     const KoshiModel *model = domain->model;
     size_t bytes = sizeof(double);
     for (const KoshiQuery *query = model->queries; query < model->queries + model->query_count; query++)
-        if (query->kind == KOSHI_CELLS && query->elements * koshi_type_size(query->type) > bytes)
+        if (query->kind >= KOSHI_CELLS && query->elements * koshi_type_size(query->type) > bytes)
             bytes = query->elements * koshi_type_size(query->type);
     return bytes;
 }

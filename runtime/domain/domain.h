@@ -56,6 +56,7 @@ typedef struct {
     KoshiWindow window;
     int64_t stride[3];
     const int32_t *leaves;
+    KoshiBuffer *into; // on a box, in place of the staging buffer; may be NULL
 } KoshiSamples;
 
 // Samples that follow each other, and that one rank holds.

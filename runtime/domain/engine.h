@@ -26,7 +26,9 @@ typedef struct {
 
 typedef struct {
     KoshiBuffer *buffer;
-    int levels; // that it is up to date for
+    int levels;              // that it is up to date for
+    KoshiHostBuffer on_host; // a snapshot's values, if an initial value that the host computes has read them
+    bool is_on_host;
 } KoshiTableBuffer;
 
 typedef struct {

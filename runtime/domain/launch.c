@@ -18,6 +18,8 @@ KoshiCopy *koshi_field_copy(KoshiEngine *engine, int field, int which) {
 static void refresh_table(KoshiEngine *engine, int index, int levels) {
     const KoshiTable *table = &engine->model->tables[index];
     KoshiDomain *domain = &engine->domains[table->domain];
+    if (!table->fill)
+        return;
     int axis = table->axis;
     int64_t margin = axis < 0 ? 0 : domain->box.table_first[axis],
             first = axis < 0 ? 0 : domain->box.origin[axis] - margin;
@@ -31,7 +33,8 @@ static void refresh_table(KoshiEngine *engine, int index, int levels) {
     }
     // A new buffer, so that launches still queued keep the old one and nothing waits.
     koshi_free(&engine->tables[index].buffer);
-    engine->tables[index] = (KoshiTableBuffer){koshi_allocate(engine->queue, used, engine->table_values.data), levels};
+    engine->tables[index] =
+        (KoshiTableBuffer){koshi_allocate(engine->queue, used, engine->table_values.data), .levels = levels};
 }
 
 void koshi_refresh_tables(KoshiEngine *engine, const KoshiKernel *kernel, int levels) {

@@ -63,8 +63,8 @@ typedef struct {
     KoshiType type;
     int axis; // -1 for an array
     int length;
-    void (*fill)(KoshiState *m, void *values, int64_t first, int64_t end);
-    KoshiTriggers triggers;
+    void (*fill)(KoshiState *m, void *values, int64_t first, int64_t end); // NULL in a snapshot
+    KoshiTriggers triggers;                                                // 0 if a snapshot may change at any time
     int domain;
 } KoshiTable;
 
@@ -188,7 +188,7 @@ typedef struct {
     int domain;
 } KoshiRegion;
 
-typedef enum { KOSHI_SUM, KOSHI_MIN, KOSHI_MAX, KOSHI_AT, KOSHI_CELLS } KoshiQueryKind;
+typedef enum { KOSHI_SUM, KOSHI_MIN, KOSHI_MAX, KOSHI_AT, KOSHI_CELLS, KOSHI_SNAPSHOT } KoshiQueryKind;
 enum { KOSHI_CORNER_WORDS = 4 }; // that tell a kernel of a cell beside a gauge: its indices, and their leaf
 
 // A cell expression whose values the host wants.
@@ -200,7 +200,9 @@ typedef struct {
     int points;
     int kernel;
     int site;
-    size_t result; // offset in KoshiState
+    size_t result;           // offset in KoshiState
+    int table;               // that a snapshot fills
+    int kept_count, kept[2]; // the axes that a reduction leaves
 } KoshiQuery;
 
 // A loop that the device can run ahead of the host. Its offsets are into its scalars, which koshi_loop.h describes.
@@ -508,6 +510,10 @@ void koshi_fail_to_solve(KoshiRun *run, int solver, int64_t cause, double mean);
 void koshi_reduce(KoshiRun *run, int query);
 void koshi_gauge(KoshiRun *run, int query, const double *points);
 void koshi_wait(KoshiRun *run);
+void koshi_reduce_keeping(KoshiRun *run, int query); // which waits for its result
+
+void koshi_take_snapshot(KoshiRun *run, int query); // unless nothing that it reads has changed
+double koshi_sampled(KoshiRun *run, int query, int element, int64_t ix, int64_t iy, int64_t iz);
 
 // koshi_call and koshi_reduce, for the calls of a superstep by their places in it. `turns_left` is a hint, or 0.
 void koshi_call_in_superstep(KoshiRun *run, int superstep, int place);

@@ -68,11 +68,12 @@ static void share_results(KoshiRun *run, size_t used) {
         koshi_combine(run->ranks, range, sizeof range, koshi_merge_highest, NULL);
     if (range[0] != -range[1])
         koshi_fail(run->scope, KOSHI_SYSTEM_FAULT, 0, "the ranks have failed at different places");
-    KoshiPending *line = run->domain->split ? run->results->finishing : NULL;
+    bool is_split = run->engine->domains[run->model->domain_count - 1].split; // all grids are, or none
+    KoshiPending *line = is_split ? run->results->finishing : NULL;
     for (KoshiPending *pending = line; pending; pending = pending->next)
         if (pending->share)
             pending->share(run, pending);
-    koshi_combine(run->ranks, run->results->copy, run->domain->split ? used : KOSHI_FIRST_RESULT, merge_results, line);
+    koshi_combine(run->ranks, run->results->copy, is_split ? used : KOSHI_FIRST_RESULT, merge_results, line);
 }
 
 // Collective. A rank that had no part in a launch can't tell whether it may have faulted, so ranks always look.

@@ -4,6 +4,8 @@
 
 #include "run/run.h"
 
+#include "koshi_total.h"
+
 enum { KOSHI_BAD_SAMPLE = 2 }; // the int of the results that a kernel sets when a sample is not finite
 enum { KOSHI_FIRST_RESULT = 64 };
 
@@ -27,7 +29,8 @@ typedef struct KoshiResults {
     size_t size;
     KoshiPending *pending, **pending_end, *finishing;
     size_t pending_bytes;
-    struct KoshiPoints *points; // by query
+    struct KoshiPoints *points;     // by query
+    struct KoshiProfiles *profiles; // NULL until a reduction keeps an axis
 } KoshiResults;
 
 // ---- pending.c
@@ -36,6 +39,8 @@ void koshi_drop_pending(KoshiRun *run);
 
 // ---- query.c
 void koshi_make_results(KoshiRun *run);
+int koshi_kind_of_total(const KoshiQuery *query);
+void koshi_store_total(KoshiRun *run, const KoshiQuery *query, int64_t place, const KoshiTotal *total); // in the state
 _Noreturn void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, double value,
                                   KoshiClock clock);
 

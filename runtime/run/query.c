@@ -2,8 +2,6 @@
 #include "run/calls.h"
 #include "run/queries.h"
 
-#include "koshi_total.h"
-
 enum { GROUPS_A_GPU_UNIT = 8 };
 enum { RESULT_BYTES_A_UNIT = 64 << 10, MOST_RESULT_BYTES = 8 << 20 };
 
@@ -83,8 +81,17 @@ static double value_of_key(int64_t key, KoshiType type) {
     return koshi_number_at(&(int32_t){(int32_t)(key < 0 ? key ^ INT32_MAX : key)}, type, 0);
 }
 
-static int kind_of_total(const KoshiQuery *query) {
+int koshi_kind_of_total(const KoshiQuery *query) {
     return query->kind == KOSHI_SUM ? KOSHI_TOTAL_SUM : query->kind == KOSHI_MIN ? KOSHI_TOTAL_MIN : KOSHI_TOTAL_MAX;
+}
+
+void koshi_store_total(KoshiRun *run, const KoshiQuery *query, int64_t place, const KoshiTotal *total) {
+    char *results = (char *)run->state + query->result;
+    if (query->type == KOSHI_I32)
+        ((int64_t *)results)[place] = total->bin[0];
+    else
+        ((double *)results)[place] =
+            query->kind == KOSHI_SUM ? sum_of(total, query->type) : value_of_key(total->bin[0], query->type);
 }
 
 static void number_bad_cells(KoshiRun *run, KoshiPending *pending) {
@@ -97,14 +104,13 @@ static void number_bad_cells(KoshiRun *run, KoshiPending *pending) {
 
 static void merge_totals(const KoshiPending *pending, unsigned char *into, const unsigned char *from) {
     for (int k = 0; k < pending->count * pending->query->elements; k++)
-        koshi_total_merge((KoshiTotal *)into + k, ((const KoshiTotal *)from)[k], kind_of_total(pending->query));
+        koshi_total_merge((KoshiTotal *)into + k, ((const KoshiTotal *)from)[k], koshi_kind_of_total(pending->query));
 }
 
 static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
     const KoshiQuery *query = pending->query;
     const KoshiTotal *partial = (const KoshiTotal *)(run->results->copy + pending->result);
-    char *results = (char *)run->state + query->result;
-    int kind = kind_of_total(query);
+    int kind = koshi_kind_of_total(query);
     for (int element = 0; element < query->elements; element++) {
         KoshiTotal total;
         koshi_total_clear(&total, kind);
@@ -113,11 +119,7 @@ static void finish_reduction(KoshiRun *run, KoshiPending *pending) {
         if (total.bad != KOSHI_NO_BAD_CELL)
             koshi_fail_in_cell(run, query, pending->domain->operations->cell_numbered(pending->domain, total.bad / 2),
                                total.bad % 2 ? INFINITY : NAN, pending->clock);
-        if (query->type == KOSHI_I32)
-            ((int64_t *)results)[element] = total.bin[0];
-        else
-            ((double *)results)[element] =
-                kind == KOSHI_TOTAL_SUM ? sum_of(&total, query->type) : value_of_key(total.bin[0], query->type);
+        koshi_store_total(run, query, element, &total);
     }
 }
 

@@ -23,7 +23,7 @@ static bool check_rules_for(Checker *checker, Span span, Expr *values, bool shif
 Expr *close_boundaries(Checker *checker, Span span, Expr *values, const List *assigned) {
     if (!values || !check_rules_for(checker, span, values, true, list_new()))
         return NULL;
-    return lower_boundaries(&checker->model->grid, flatten(values), assigned, span, checker->at.diagnostics);
+    return lower_boundaries(grid_here(checker), flatten(values), assigned, span, checker->at.diagnostics);
 }
 
 static bool leads_inward(Checker *checker, Span span, Expr *rule, int side) {
@@ -35,7 +35,7 @@ static bool leads_inward(Checker *checker, Span span, Expr *rule, int side) {
 }
 
 static void warn_if_periodic(Checker *checker, const Field *field, Span span, unsigned sides) {
-    const Domain *grid = &checker->model->grid;
+    const Domain *grid = grid_here(checker);
     for (int side = 0; side < 2 * grid->dims; side++)
         if ((sides >> side & 1) && !grid->periodic[side / 2])
             return;
@@ -51,8 +51,8 @@ static bool set_rule(Checker *checker, Field *field, const Node *node, unsigned 
     Expr *rule = conform(checker, node->span, check_expression(checker, node), field->type, field->shape, what);
     if (rule)
         warn_if_periodic(checker, field, node->span, sides);
-    for (int side = 0; rule && side < 2 * checker->model->grid.dims; side++) {
-        if (!(sides >> side & 1) || checker->model->grid.periodic[side / 2] || ranks[side] > rank)
+    for (int side = 0; rule && side < 2 * grid_here(checker)->dims; side++) {
+        if (!(sides >> side & 1) || grid_here(checker)->periodic[side / 2] || ranks[side] > rank)
             continue;
         if (ranks[side] == rank)
             return fail(checker, node->span, "'%s' already has a rule for %s", field->name, side_names[side]);
@@ -75,7 +75,7 @@ bool check_rules(Checker *checker, Field *field, const Node *body) {
             continue;
         }
         int rank = 0;
-        unsigned sides = sides_named(checker, node_child(line, 0), checker->model->grid.dims, &rank);
+        unsigned sides = sides_named(checker, node_child(line, 0), grid_here(checker)->dims, &rank);
         sound &= sides && set_rule(checker, field, node_child(line, 1), sides, rank, ranks);
     }
     return sound;
@@ -83,5 +83,8 @@ bool check_rules(Checker *checker, Field *field, const Node *body) {
 
 bool check_boundary(Checker *checker, Global *global) {
     Global *owner = find_global(checker, global->node->text, (Span){0});
-    return check_global(checker, owner) && check_rules(checker, owner->field, node_child(global->node, 0));
+    if (!check_global(checker, owner))
+        return false;
+    checker->at.grid = (Domain *)owner->field->domain;
+    return check_rules(checker, owner->field, node_child(global->node, 0));
 }

@@ -39,6 +39,7 @@ bool check_field_type(Checker *checker, const Node *node, Field *field) {
 }
 
 void add_field(Checker *checker, Global *global, Field field, Expr *initial_values) {
+    field.domain = grid_here(checker);
     global->field = model_add_field(checker->model, field);
     global->value = field_value(global->field, false);
     map_put(checker->fields, global->field, global);
@@ -48,7 +49,8 @@ void add_field(Checker *checker, Global *global, Field field, Expr *initial_valu
 
 bool check_field(Checker *checker, Global *global) {
     const Node *node = global->node, *initial = node_child(node, 0);
-    Expr *value = need_grid(checker, node->text_span) ? check_expression(checker, initial) : NULL;
+    Expr *value =
+        move_to_grid(checker, node) && need_grid(checker, node->text_span) ? check_expression(checker, initial) : NULL;
     if (!value)
         return false;
     Field field = {node->text, node->text_span, .type = value->type, .shape = ir_shape(value)};

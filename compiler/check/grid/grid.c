@@ -15,8 +15,10 @@ static Expr *check_key(Checker *checker, const Node *node, Type type, KoshiShape
     return value;
 }
 
-static Expr *runtime_value(const char *name, Member member, int axis) {
-    return ir_symbol(symbol_in_state(name, SYMBOL_PARAM, member, axis));
+static Expr *runtime_value(const Domain *grid, const char *name, Member member, int axis) {
+    Symbol *symbol = symbol_in_state(name, SYMBOL_PARAM, member, axis);
+    symbol->whole = member_named(symbol->whole->whole, grid_member(grid), KOSHI_RECORD, -1);
+    return ir_symbol(symbol);
 }
 
 // `like` is a path, or a path and the name of one of the file's maps.
@@ -47,9 +49,9 @@ static bool take_file_cells(Checker *checker, Domain *grid, const Node *node) {
         return fail(checker, node->span, "%s", error.text);
     grid->dims = found.dims;
     for (int axis = 0; axis < grid->dims; axis++) {
-        grid->cells[axis] = runtime_value(grid_names[6 + axis], GRID_CELLS, axis);
-        grid->from[axis] = runtime_value("from", GRID_FROM, axis);
-        grid->to[axis] = runtime_value("to", GRID_TO, axis);
+        grid->cells[axis] = runtime_value(grid, grid_names[6 + axis], GRID_CELLS, axis);
+        grid->from[axis] = runtime_value(grid, "from", GRID_FROM, axis);
+        grid->to[axis] = runtime_value(grid, "to", GRID_TO, axis);
         grid->likely_size[axis] = found.cells[axis];
     }
     return true;
@@ -96,9 +98,11 @@ static bool take_extent(Checker *checker, Domain *grid, const Node *const values
 
 bool check_grid(Checker *checker, Global *global) {
     const Node *values[KEYS] = {0};
-    Domain grid = {.kind = checker->refine ? DOMAIN_FOREST : DOMAIN_BOX,
-                   .span = global->node->text_span,
-                   .likely_size = {1, 1, 1}};
+    Domain *place = global->grid ? global->grid : &checker->model->grid;
+    Domain grid = {checker->refine ? DOMAIN_FOREST : DOMAIN_BOX, place->index, .span = global->node->text_span,
+                   .name = place->name, .likely_size = {1, 1, 1}};
+    if (grid.name && checker->refine)
+        return fail(checker, grid.span, "a model with a refine block has only its unnamed grid");
     if (!collect_keys(checker, global->node, keys, values, NULL) || !take_extent(checker, &grid, values))
         return false;
     if (values[PERIODIC]) {
@@ -112,16 +116,22 @@ bool check_grid(Checker *checker, Global *global) {
         grid.units = check_key(checker, values[UNITS], KOSHI_STRING, (KoshiShape){0}, "units");
     for (int axis = 0; checker->model->refinement && axis < grid.dims; axis++)
         grid.cells[axis] = cells_at_level(checker->model->refinement, grid.cells[axis]);
-    checker->model->grid = grid;
+    *place = grid;
     return true;
 }
 
 bool need_grid(Checker *checker, Span span) {
-    if (!checker->grid)
-        return fail(checker, span, "this needs a grid, and the model has none");
-    if (checker->grid->progress == CHECKING)
+    int named = grid_here(checker)->index;
+    Global *grid = named ? list_at(checker->named_grids, named - 1) : checker->grid;
+    if (!grid)
+        return fail(
+            checker, span,
+            list_length(checker->named_grids)
+                ? "this needs the unnamed grid, and the model has none; 'on' puts a field or a stencil on a named one"
+                : "this needs a grid, and the model has none");
+    if (grid->progress == CHECKING)
         return fail(checker, span, "the grid is defined in terms of itself: this use closes a cycle");
-    return check_global(checker, checker->grid);
+    return check_global(checker, grid);
 }
 
 bool is_grid_name(const char *name) {
@@ -143,7 +153,7 @@ static Expr *on_each_axis(const Domain *grid, Expr *(*value)(const Domain *, int
 Expr *grid_name(Checker *checker, const Node *node) {
     if (!need_grid(checker, node->span))
         return NULL;
-    const Domain *grid = &checker->model->grid;
+    const Domain *grid = grid_here(checker);
     const char *name = node->text;
     if (text_equal(name, "dims"))
         return ir_int(grid->dims);

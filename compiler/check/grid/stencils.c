@@ -62,8 +62,20 @@ static bool check_assignment(Checker *checker, Stencil *stencil, const Node *nod
     return field && add_assignment(checker, stencil, field, node_child(node, 0)->span, written->span, value);
 }
 
+// Without `on`, a stencil is on the grid of the first field that it assigns.
+static bool move_to_grid_of(Checker *checker, const Node *declaration) {
+    EACH (Node, node, declaration->on ? NULL : node_child(declaration, 1)->children)
+        if (node->kind == NODE_ASSIGN) {
+            follow_fields(checker, node_child(node, 0));
+            break;
+        }
+    return move_to_grid(checker, declaration);
+}
+
 static bool check_lines(Checker *checker, Stencil *stencil, const Node *declaration) {
-    bool sound = true;
+    bool sound = move_to_grid_of(checker, declaration);
+    if (!sound)
+        return false;
     checker->at.stencil = stencil;
     EACH (Node, node, node_child(declaration, 1)->children) {
         if (node->kind == NODE_LET)
@@ -103,6 +115,7 @@ Stencil *stencil_with(Checker *checker, Global *global, Span call, Expr *argumen
     Context outer = enter(checker, global, PLACE_STENCIL);
     checker->at.diagnostics = outer.diagnostics;
     checker->at.call = outer.call;
+    checker->at.grid = outer.grid;
     enter_call(checker, global, call, arguments);
     bool is_sound = check_lines(checker, stencil, global->node);
     checker->at = outer;

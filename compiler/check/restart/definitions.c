@@ -34,7 +34,7 @@ uint64_t digest_syntax(const DefinitionGraph *graph, uint64_t digest, const Node
     digest = digest_number(digest, node_count(node));
     EACH (Node, child, node->children)
         digest = digest_syntax(graph, digest, child);
-    return digest;
+    return node->on ? digest_syntax(graph, digest, node->on) : digest;
 }
 
 // Gives the same digest as the array does when it is spelt out.
@@ -122,6 +122,8 @@ void add_uses(DefinitionGraph *graph, Definition *user, const Node *node) {
     const Stmt *read = user == graph->acting ? NULL : grid_read_by(graph, node);
     if (read)
         use_data(graph, user, node, read);
+    if (node->on)
+        add_uses(graph, user, node->on);
     else if (node->kind == NODE_NAME)
         use_name(graph, user, node->text);
     else

@@ -119,7 +119,8 @@ static Field *scratch_field(Checker *checker, const Node *node, Expr *value, con
         return NULL;
     EACH (Field, earlier, is_given_rules(block, node) ? NULL : checker->model->fields) {
         const Global *owner = map_get(checker->fields, earlier);
-        if (owner && owner->node == node && earlier->type == field.type && same_shape(earlier->shape, field.shape))
+        if (owner && owner->node == node && earlier->domain == grid_here(checker) && earlier->type == field.type &&
+            same_shape(earlier->shape, field.shape))
             return earlier;
     }
     Global *owner = NEW(Global, (Node *)node, checker->at.module, .progress = CHECKED);
@@ -130,7 +131,8 @@ static Field *scratch_field(Checker *checker, const Node *node, Expr *value, con
 
 void check_scratch_field(Checker *checker, const Node *node, const Binding *scope, Nest nest) {
     const Node *written = node_child(node, 0);
-    Expr *value = need_grid(checker, node->text_span) ? check_expression(checker, written) : NULL;
+    Expr *value =
+        move_to_grid(checker, node) && need_grid(checker, node->text_span) ? check_expression(checker, written) : NULL;
     Field *field = value ? scratch_field(checker, node, value, nest.block) : NULL;
     if (field)
         assign_field(checker, field, node->text_span, written->span, value, nest);

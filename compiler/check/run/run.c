@@ -302,6 +302,9 @@ static void check_statement(Checker *checker, const Node *node, const Binding *s
     int draws = checker->draws_in_run;
     nest.statement = nest.frame ? nest.statement : node;
     checker->at.nest = &nest;
+    bool has_body =
+        node->kind == NODE_IF || node->kind == NODE_FOR || node->kind == NODE_WHILE || node->kind == NODE_BLOCK;
+    Domain *outer = has_body ? checker->at.grid : follow_fields(checker, node);
     switch (node->kind) {
     case NODE_LET:
     case NODE_VAR: check_local(checker, node, scope); break;
@@ -329,6 +332,7 @@ static void check_statement(Checker *checker, const Node *node, const Binding *s
     default: fail(checker, node->span, "this can't stand in the run block; declarations belong at top level");
     }
     checker->at.nest = NULL;
+    checker->at.grid = outer;
     // The turns of an advance differ in their step.
     const Stmt *last = list_last(checker->at.block);
     if (draws != checker->draws_in_run && last && stmt_is_loop(last) && last->kind != STMT_ADVANCE)

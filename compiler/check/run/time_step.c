@@ -63,7 +63,7 @@ static List *sizes_in(const Step *step, const Stmt *stmt, Destination destinatio
 // A formula with its reductions written out, so that two which are written alike are the same.
 static Expr *use_reduced_values(Rewriter *rewriter, Expr *expr) {
     EACH (Stmt, stmt, symbol_in(expr) && (expr->varies & VARIES_QUERY) ? rewriter->data : NULL)
-        if (stmt->query->result == expr->ref)
+        if (stmt->query->result == expr->ref && !stmt->query->kept_count)
             return ir_cast(expr->type, list_at(ir_leaves(stmt->query->values), 0));
     return NULL;
 }

@@ -1,6 +1,7 @@
 // Calls of `solve`.
 #include "check/solve/solving.h"
 #include "ir/algebra.h"
+#include "ir/snapshots.h"
 
 enum { UNKNOWN, RESIDUAL, TOLERANCE, MAX_TURNS, USUAL_MAX_TURNS = 200 };
 static const double usual_tolerance = 1e-6;
@@ -51,6 +52,9 @@ static Expr *check_residual(Checker *checker, const Node *node, const Field *unk
         return fail(checker, node->span, "solve takes a residual, which it makes zero: write a - b for a == b");
     if (!is_local(checker, node->span, unknown, first_statement))
         return NULL;
+    if (loads(sampled_values(residual), unknown))
+        return fail(checker, node->span, "a residual can't sample '%s' itself; read it with '@', or sample a copy",
+                    unknown->name);
     if (!loads(residual, unknown))
         return fail(checker, node->span, "this residual doesn't read '%s', so no change in that can make it zero",
                     unknown->name);
@@ -80,10 +84,13 @@ static Expr *check_limit(Checker *checker, const Node *node, const char *name, E
 
 // All the calls with one equation share a solver, and so its fields and its coarse grids.
 static Stencil *stand_in_for(Checker *checker, Field *unknown, const Node *written, Expr *residual) {
-    EACH (Stencil, stencil, checker->model->stencils)
-        if (stencil->solver && stencil->solver->unknown == unknown &&
-            stencil->solver->equation->written == flatten(residual))
+    EACH (Stencil, stencil, checker->model->stencils) {
+        const Solver *earlier = stencil->solver;
+        if (earlier && earlier->unknown == unknown && earlier->equation->written == flatten(residual))
             return stencil;
+        if (earlier && earlier->unknown->domain->dims != unknown->domain->dims)
+            return fail(checker, written->span, "the grids that one model solves on need the same number of axes");
+    }
     Stencil *stencil = stencil_of_one(checker, unknown, written->span, written->span, residual);
     if (!stencil)
         return NULL;

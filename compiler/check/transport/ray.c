@@ -229,7 +229,7 @@ static bool take_deposit(Checker *checker, Ray *ray, const Node *assignment, con
     if (!text_equal(assignment->text, "+=") && !text_equal(assignment->text, "-="))
         return fail(checker, assignment->text_span, "many rays cross a cell, so each adds to it: write %s' += e",
                     name->text);
-    if (!check_global(checker, global))
+    if (!check_global(checker, global) || !is_on_grid_here(checker, name, global->field->domain))
         return false;
     if (global->field->type != TYPE_REAL)
         return fail(checker, name->span, "a deposit needs a field of reals; give '%s' an initial value such as 0.0",

@@ -62,8 +62,11 @@ Expr *check_arguments(Checker *checker, const Node *declaration, const Node *cal
         return NULL;
     Expr **values = NEW_ARRAY(Expr *, count);
     bool sound = true;
-    for (int k = 0; k < count; k++)
+    for (int k = 0; k < count; k++) {
+        Domain *outer = for_particles(checker) ? checker->at.grid : follow_fields(checker, arguments[k]);
         sound &= (values[k] = check_argument(checker, arguments[k])) != NULL;
+        checker->at.grid = outer;
+    }
     return sound ? ir_tuple(declaration->text, count, values) : NULL;
 }
 

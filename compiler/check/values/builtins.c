@@ -200,7 +200,7 @@ static Expr *call_unit(Checker *checker, const Node *call) {
     Node **arguments = match_arguments(checker, call, (const char *[]){"axis", NULL}, 1);
     if (!arguments || !need_grid(checker, call->span))
         return NULL;
-    int dims = checker->model->grid.dims;
+    int dims = grid_here(checker)->dims;
     Expr *axis = check_index(checker, arguments[0], dims), *steps[3];
     for (int k = 0; axis && k < dims; k++)
         steps[k] = widen(ir_binary(OP_EQUAL, axis, ir_int(k)), TYPE_INT);
@@ -214,7 +214,7 @@ static Expr *net_outflow(Checker *checker, Span span, const Expr *fluxes) {
         Expr *flux = fluxes->args[axis];
         Expr *net = apply_op(checker, span, OP_SUBTRACT, flux, shift_at(checker, span, flux, back));
         total = apply_op(checker, span, OP_ADD, total,
-                         apply_op(checker, span, OP_DIVIDE, net, grid_spacing(&checker->model->grid, axis)));
+                         apply_op(checker, span, OP_DIVIDE, net, grid_spacing(grid_here(checker), axis)));
     }
     return total;
 }
@@ -227,7 +227,7 @@ static Expr *call_divergence(Checker *checker, const Node *call) {
     Expr *given = arguments[1] ? check_expression(checker, arguments[1]) : NULL;
     if (arguments[1] && (!given || !checker->model->refinement))
         return given;
-    int dims = checker->model->grid.dims;
+    int dims = grid_here(checker)->dims;
     Expr *fluxes = check_expression(checker, arguments[0]);
     if (fluxes && (!is_number(fluxes) || !ir_is_array(fluxes) || fluxes->count != dims))
         return fail(checker, call->span, "divergence needs a flux for each of the %d axes, but has %s", dims,
@@ -251,7 +251,7 @@ static const struct {
     {"dot", call_dot},        {"cross", call_cross},    {"norm", call_norm},
     {"len", call_len},        {"unit", call_unit},      {"read", check_read},
     {"random", check_random}, {"choose", check_choose}, {"divergence", call_divergence},
-    {"solve", check_solve},
+    {"solve", check_solve},   {"sample", check_sample},
 };
 
 static const char *const statements[] = {"advance",    "every",        "report", "record", "write", "plot", "require",
@@ -288,7 +288,7 @@ static const Node *with_callee(const Node *call, const char *name) {
 
 Expr *check_call(Checker *checker, const Node *call) {
     const Node *callee = node_child(call, 0);
-    if (callee->kind == NODE_MEMBER && node_is_name(node_child(callee, 0), "grid"))
+    if (is_query(checker, callee))
         return check_query(checker, call);
     if (callee->kind != NODE_NAME)
         return fail(checker, callee->span, "this is not a function; a product needs its '*'");

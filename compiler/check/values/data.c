@@ -166,13 +166,14 @@ static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Ex
         return NULL;
     Expr *none = ir_bool(false);
     Expr *key = IR_TUPLE("read", path, input.variable ? input.variable : none, input.missing ? input.missing : none,
-                         input.units ? input.units : none, ir_int(input.positive), checker->at.guard);
+                         input.units ? input.units : none, ir_int(input.positive), checker->at.guard,
+                         ir_int(grid_here(checker)->index));
     if (key->loops)
         return fail(checker, call->span, "read can't depend on a loop whose length is not constant");
     const Input *known = map_get(checker->inputs, key);
     if (!known) {
-        input.field = model_add_field(checker->model,
-                                      (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL, .storage = KOSHI_F64});
+        input.field = model_add_field(checker->model, (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL,
+                                                              .storage = KOSHI_F64, .domain = grid_here(checker)});
         known = arena_copy(&input, sizeof input);
         add_guarded(checker, (Stmt){STMT_READ, call->span, .ref = (Input *)known});
         map_put(checker->inputs, key, known);

@@ -82,7 +82,7 @@ static Expr *check_shift(Checker *checker, const Node *node) {
     Expr *offset = constant(checker, written->span, check_expression(checker, written), "an offset");
     if (!offset || !need_grid(checker, node->span) || !value)
         return NULL;
-    int dims = checker->model->grid.dims, steps[3] = {0};
+    int dims = grid_here(checker)->dims, steps[3] = {0};
     if (offset->type != TYPE_INT || !same_shape(ir_shape(offset), (KoshiShape){1, {dims}}))
         return fail(checker, written->span, "an offset on this grid is an array of %d int%s, but this is %s", dims,
                     dims > 1 ? "s" : "", describe(offset));

@@ -76,6 +76,6 @@ Expr *check_random(Checker *checker, const Node *call) {
     EACH (Expr, counter, checker->at.counters)
         args[2] = IR_CALL(HELPER_RANDOM_DRAW, args[2], counter);
     for (int axis = 0; axis < 3; axis++)
-        args[3 + axis] = axis < checker->model->grid.dims ? ir_index(axis) : ir_int(0);
+        args[3 + axis] = axis < grid_here(checker)->dims ? ir_index(axis) : ir_int(0);
     return ir_intern((Expr){OP_RANDOM, TYPE_REAL, 6, args, .integer = checker->model->real});
 }

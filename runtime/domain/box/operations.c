@@ -120,7 +120,7 @@ static int64_t samples_before(const KoshiSamples *samples, int axis, int64_t ind
 
 static int64_t sample(KoshiDomain *domain, int kernel, const KoshiSamples *samples) {
     const int *tile = domain->model->kernels[kernel].tile, *origin = domain->box.origin;
-    KoshiDispatch dispatch = {.buffers[KOSHI_RESULTS] = domain->staging};
+    KoshiDispatch dispatch = {.buffers[KOSHI_RESULTS] = samples->into ? samples->into : domain->staging};
     KoshiWork *work = &dispatch.work;
     for (int axis = 0; axis < 3; axis++) {
         int64_t skipped = samples_before(samples, axis, origin[axis]);

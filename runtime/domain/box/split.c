@@ -88,7 +88,7 @@ static void check_parts(KoshiDomain *domain, bool asked) {
 
 void koshi_split_box(KoshiDomain *domain) {
     const KoshiRanks *ranks = domain->ranks;
-    bool asked = ranks->asked_parts[0];
+    bool asked = ranks->asked_parts[0] && domain == domain->engine->domains; // a named grid chooses its own
     if (domain->split && domain->model->ray_count && strcmp(domain->model->target, "fpga") == 0)
         koshi_fail(domain->scope, KOSHI_USAGE_FAULT, 0,
                    "rays on the fpga target run on one rank; for more, use gpu or cpu");
