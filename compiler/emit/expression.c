@@ -198,8 +198,9 @@ static Code structure_code(Printer *printer, Expr *expr) {
     case OP_UNIFORM: return uniform_code(printer, expr);
     case OP_RANDOM: return random_number(printer, expr);
     case OP_SAMPLED:
-        return CODE(ATOM, "koshi_sampled(m->run, %d, %d, %s)", region_for(printer->shared->program, expr->ref)->index,
-                    (int)expr->integer, list_text(printer, expr->args, expr->count));
+        return CODE(ATOM, "koshi_sampled(m->run, %d, %d, (double[]){%s})",
+                    region_for(printer->shared->program, expr->ref)->index, (int)expr->integer,
+                    list_text(printer, expr->args, expr->count));
     case OP_CALL: return helper_call(printer, expr);
     case OP_VECTOR: return call(printer, "(int3)", expr);
     case OP_ADDRESS: return CODE(PREFIX, "&%s", place_text(printer, expr->args[0]));

@@ -41,7 +41,8 @@ typedef enum {
     OP_RESULT,  // loop; integer: which state
     OP_UNIFORM, // ref: Uniform; in a kernel, the step of the pass that it belongs to
     OP_RANDOM,  // the key's two halves, the draw, the cell's three indices; integer: the Type it is drawn in
-    OP_SAMPLED, // ref: the Query of a snapshot; integer: element; the three indices of a cell of its grid
+    OP_SAMPLED, // ref: the Query of a snapshot; integer: element; the three indices of a cell, as whole reals. One
+                // beyond the grid, or a NaN, means the nearest cell or the first
     OP_CALL,    // ref: Helper; arguments
     OP_VECTOR,  // three ints, as an int3
     OP_TUPLE,   // ref: a tag; any values. It is a key or a mark within one pass, and is never printed

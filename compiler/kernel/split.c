@@ -210,9 +210,12 @@ static Expr *in_snapshot(Rewriter *rewriter, const Expr *sampled) {
     const Split *split = rewriter->data;
     const Table *table = map_get(split->program->table_for, sampled->ref);
     Expr *index = ir_i32(sampled->integer);
-    for (int axis = table->over->dims - 1; axis >= 0; axis--)
-        index = ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, index, ir_rewrite(rewriter, table->over->cells[axis])),
-                          ir_rewrite(rewriter, sampled->args[axis]));
+    for (int axis = table->over->dims - 1; axis >= 0; axis--) {
+        Expr *cells = ir_rewrite(rewriter, table->over->cells[axis]);
+        Expr *along = ir_cast(KOSHI_I32, ir_rewrite(rewriter, sampled->args[axis]));
+        along = ir_binary(OP_MIN, ir_binary(OP_MAX, along, ir_i32(0)), ir_plus(cells, -1));
+        index = ir_binary(OP_ADD, ir_binary(OP_MULTIPLY, index, cells), along);
+    }
     return ir_cast(split->real, look_up(table, index));
 }
 

@@ -363,6 +363,10 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 }
 #endif
 
+static inline void koshi_total_put(const KoshiTotal *total, global uchar *results, int place) {
+    ((global KoshiTotal *)results)[place] = *total;
+}
+
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
 KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
                                     int element, int elements) {
@@ -2557,5 +2561,5 @@ kernel void diffuse_finish(const KoshiBox box, const KoshiWork work, global floa
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_deec2c8382fd655b_art(void) {
+kernel void koshi_image_6d66cda765480b65_art(void) {
 }

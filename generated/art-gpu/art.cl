@@ -434,6 +434,10 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 }
 #endif
 
+static inline void koshi_total_put(const KoshiTotal *total, global uchar *results, int place) {
+    ((global KoshiTotal *)results)[place] = *total;
+}
+
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
 KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
                                     int element, int elements) {
@@ -2119,5 +2123,5 @@ kernel void sum_of_emission(const KoshiBox box, const KoshiWork work, global con
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_7033311a56e56bf0_art(void) {
+kernel void koshi_image_17ae3dbf0bca16f3_art(void) {
 }

@@ -434,6 +434,10 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 }
 #endif
 
+static inline void koshi_total_put(const KoshiTotal *total, global uchar *results, int place) {
+    ((global KoshiTotal *)results)[place] = *total;
+}
+
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
 KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
                                     int element, int elements) {
@@ -3084,5 +3088,5 @@ kernel void koshi_run_sequence(const KoshiBox box, const KoshiSequence sequence,
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_d5a9995aea25fd8c_cylinder(void) {
+kernel void koshi_image_88961c7465fe2944_cylinder(void) {
 }

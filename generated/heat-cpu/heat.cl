@@ -414,6 +414,10 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 }
 #endif
 
+static inline void koshi_total_put(const KoshiTotal *total, global uchar *results, int place) {
+    ((global KoshiTotal *)results)[place] = *total;
+}
+
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
 KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
                                     int element, int elements) {
@@ -946,5 +950,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_d877acbf58f5da0b_heat(void) {
+kernel void koshi_image_d57ed8d30dbad7d4_heat(void) {
 }

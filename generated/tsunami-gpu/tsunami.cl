@@ -434,6 +434,10 @@ static inline void koshi_total_add_double(KoshiTotal *total, int kind, double va
 }
 #endif
 
+static inline void koshi_total_put(const KoshiTotal *total, global uchar *results, int place) {
+    ((global KoshiTotal *)results)[place] = *total;
+}
+
 // Merges the totals of a work-group, whose size is a power of two, and leaves the result for the host.
 KOSHI_INLINE void koshi_total_leave(KoshiTotal *total, int kind, local KoshiTotal *totals, global uchar *results,
                                     int element, int elements) {
@@ -1214,7 +1218,7 @@ kernel void initial_highest(const KoshiBox box, const KoshiWork work, global con
         return;
     }
     const long cell = box.row * iy + ix;
-    highest[cell] = (float)(double)eta[cell];
+    highest[cell] = eta[cell];
 }
 
 // the initial value of arrival
@@ -2421,5 +2425,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_6db609cb38d7d227_tsunami(void) {
+kernel void koshi_image_d28db697a4524e33_tsunami(void) {
 }

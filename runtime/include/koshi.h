@@ -513,7 +513,7 @@ void koshi_wait(KoshiRun *run);
 void koshi_reduce_keeping(KoshiRun *run, int query); // which waits for its result
 
 void koshi_take_snapshot(KoshiRun *run, int query); // unless nothing that it reads has changed
-double koshi_sampled(KoshiRun *run, int query, int element, int64_t ix, int64_t iy, int64_t iz);
+double koshi_sampled(KoshiRun *run, int query, int element, const double cell[3]);
 
 // koshi_call and koshi_reduce, for the calls of a superstep by their places in it. `turns_left` is a hint, or 0.
 void koshi_call_in_superstep(KoshiRun *run, int superstep, int place);

@@ -90,7 +90,7 @@ static bool same_items(const KoshiOutput *a, const KoshiOutput *b) {
             memcmp(left->shape.length, right->shape.length, sizeof left->shape.length) != 0)
             return false;
     }
-    return a->count == b->count;
+    return a->count == b->count && a->domain == b->domain;
 }
 
 // As in "u f32[3] a cell, k f64".
@@ -137,8 +137,8 @@ KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const
     koshi_output_path(run, name, extension, output->site, path);
     KoshiOpenFile *file = koshi_find_file(run, path);
     if (file && file->handle && !same_items(file->output, output))
-        koshi_fail(run->scope, KOSHI_MODEL_FAULT, output->site,
-                   "'%s' was begun with other names, types or shapes, at %s", name,
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, output->site, "'%s' was begun %s, at %s", name,
+                   file->output->domain != output->domain ? "on another grid" : "with other names, types or shapes",
                    run->model->sites[file->output->site].location);
     if (!file) {
         koshi_make_directory_for(run, path);

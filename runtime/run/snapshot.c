@@ -57,7 +57,7 @@ void koshi_take_snapshot(KoshiRun *run, int index) {
     table->is_on_host = false;
 }
 
-double koshi_sampled(KoshiRun *run, int index, int element, int64_t ix, int64_t iy, int64_t iz) {
+double koshi_sampled(KoshiRun *run, int index, int element, const double cell[3]) {
     const KoshiQuery *query = &run->model->queries[index];
     const int64_t *cells = koshi_domain_of_kernel(run, query->kernel)->grid->cells;
     KoshiTableBuffer *table = &run->engine->tables[query->table];
@@ -65,6 +65,8 @@ double koshi_sampled(KoshiRun *run, int index, int element, int64_t ix, int64_t 
         koshi_read_buffer(table->buffer, 0, table->buffer->size,
                           koshi_reserve(run->scope, &table->on_host, table->buffer->size));
     table->is_on_host = true;
-    return koshi_number_at(table->on_host.data, query->type,
-                           ((element * cells[2] + iz) * cells[1] + iy) * cells[0] + ix);
+    int64_t place = element;
+    for (int axis = 2; axis >= 0; axis--)
+        place = place * cells[axis] + (int64_t)fmin(fmax(cell[axis], 0), (double)cells[axis] - 1);
+    return koshi_number_at(table->on_host.data, query->type, place);
 }

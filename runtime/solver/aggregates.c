@@ -40,7 +40,7 @@ static double mean_strength(const KoshiGrid *grid, const int32_t *profiles, int 
 static double excess_strength(const KoshiGrid *grid, const int32_t *profiles, const double *means, int axis,
                               int64_t plane) {
     double own = mean_strength(grid, profiles, axis, axis, plane, plane + 1) - means[axis], others = 0, count = 0;
-    for (int along = 0; along < grid->dims; along++) {
+    for (int along = 0; along < grid->dims && along < 3; along++) {
         double other = mean_strength(grid, profiles, along, axis, plane, plane + 1) - means[along];
         others += along != axis && !isnan(other) ? other : 0;
         count += along != axis && !isnan(other);
@@ -72,7 +72,7 @@ static void estimate_axis(const KoshiGrid *grid, const int32_t *profiles, const 
     double strongest = fmax(means[0], fmax(means[1], means[2]));
     double overall = isnan(means[axis]) ? 0 : round(2 * (strongest - means[axis])) / 4;
     for (int64_t k = 0; k < grid->cells[axis]; k++)
-        widths[k] = isnan(means[axis]) ? 0 : (float)(-excess_strength(grid, profiles, means, axis, k) / 2);
+        widths[k] = !profiles || isnan(means[axis]) ? 0 : (float)(-excess_strength(grid, profiles, means, axis, k) / 2);
     smooth_or_flatten(widths, grid->cells[axis]);
     for (int64_t k = 0; k < grid->cells[axis]; k++)
         widths[k] = (float)exp2(fmax(fmin(overall + widths[k], 20), -20));

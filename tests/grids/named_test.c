@@ -20,6 +20,8 @@ Test(named_grids, exchange_bilinear_fields_exactly_on_any_target_and_ranks_and_r
     double check = report_number(whole, "check");
     cr_assert_eq(report_number(RUN_MODEL(NESTED, "--target", "gpu", "--ranks", "3"), "check"), check);
 
+    ASSERT_NEAR(report_number(RUN_MODEL(NESTED, "--schedule", "initial=host"), "start"), 0, 5e-6);
+
     RUN_MODEL(NESTED, "--set", "last=2");
     assert_failure(RUN_KOSHI("run", NESTED, "-o", output_path(""), "--set", "resume=true", "--set", "edge=3"), 1,
                    "x axis runs from 1 to 2");
@@ -105,4 +107,7 @@ Test(named_grids, mistakes_are_refused_with_their_cause) {
     assert_failure(RUN_KOSHI("explain", path, "--target", "fpga"), 1, "no named grids");
     expect_stop(RUN_KOSHI("run", path, "-o", scratch_path("out"), "--set", "reach=0.6"), "m.koshi:5:38",
                 "is outside the grid along");
+    path = scratch_write("m.koshi", text_of("%.*s run { write(\"a\", v = f); write(\"a\", v = h) }",
+                                            (int)(strstr(model, "run {") - model), model));
+    assert_failure(RUN_KOSHI("run", path, "-o", scratch_path("out")), 1, "was begun on another grid");
 }

@@ -48,16 +48,15 @@ static Bracket bracket(const Checker *checker, Span span, int axis, Expr *place)
         whole = floor_of(in_cells(grid, axis, known));
         rest = plus(minus(in_cells(grid, axis, known), whole), over(terms_of(place, true), grid_spacing(grid, axis)));
     }
-    Bracket around = {.share = if_within(checker, span, axis, plus(whole, rest), minus(rest, floor_of(rest)))};
-    Expr *low = ir_located(ir_cast(TYPE_INT, plus(whole, floor_of(rest))), span),
-         *last = ir_plus(grid->cells[axis], -1);
-    if (grid->periodic[axis]) {
-        around.cells[0] = ir_binary(OP_MODULO, low, grid->cells[axis]);
-        around.cells[1] = ir_select(is_equal(around.cells[0], last), ir_int(0), ir_plus(around.cells[0], 1));
-    } else {
-        around.cells[0] = lesser(greater(low, ir_int(0)), last);
-        around.cells[1] = ir_plus(lesser(greater(low, ir_int(-1)), ir_plus(last, -1)), 1);
-    }
+    Bracket around = {.share =
+                          if_within(checker, span, axis, plus(whole, rest),
+                                    ir_named(minus(rest, floor_of(rest)), text_format("%s_share", axis_names[axis])))};
+    Expr *low = plus(whole, floor_of(rest)), *count = widen(grid->cells[axis], TYPE_REAL);
+    if (grid->periodic[axis])
+        low = minus(low, times(count, floor_of(over(plus(low, ir_real(0.5)), count))));
+    Expr *high = plus(low, ir_real(1));
+    around.cells[0] = ir_named(low, text_format("%s_below", axis_names[axis]));
+    around.cells[1] = grid->periodic[axis] ? ir_select(is_below(high, count), high, ir_real(0)) : high;
     return around;
 }
 
@@ -137,7 +136,7 @@ static Expr *sample_here(Checker *checker, const Node *call, Node **arguments, E
     List *elements = list_new();
     for (int k = 0; k < snapshot->values->count; k++)
         list_add(elements,
-                 interpolated(snapshot, k, around, point->count - 1, (Expr *[]){ir_int(0), ir_int(0), ir_int(0)}));
+                 interpolated(snapshot, k, around, point->count - 1, (Expr *[]){ir_real(0), ir_real(0), ir_real(0)}));
     return ir_reshape(elements, 0, ir_shape(value));
 }
 

@@ -8,7 +8,7 @@ syntax keyword koshiDeclaration boundary const field fn let param var
 syntax keyword koshiBoolean false true
 
 " These are not reserved, so they count only where they open a block.
-syntax match koshiBlock "\v<%(birth|collide|geometry|grid|material|particle|ray|refine|run|segment|source|stencil|tally|transfer)>\ze%(\s+\h\w*)?\s*\{"
+syntax match koshiBlock "\v<%(birth|collide|geometry|grid|material|particle|ray|refine|run|segment|source|stencil|tally|transfer)>\ze%(\s+\h\w*%(\s+on\s+\h\w*)?)?\s*\{"
 syntax match koshiCall "\v<\h\w*\ze\("
 syntax match koshiNewValue "\v<\h\w*'"
 syntax match koshiShift "@"
