@@ -24,6 +24,15 @@ typedef struct {
 
 typedef enum { UNCHECKED, CHECKING, CHECKED, FAILED } Progress;
 
+typedef enum { DIRECTLY, OR_REDUCED, CLOSENESSES } Closeness; // how a text reads a value; sampling counts as neither
+
+// What a declaration's text says of the grid that it is on.
+typedef struct {
+    Domain *grid; // of the first field that it reads directly; may be NULL
+    uint64_t parameters[CLOSENESSES];
+    bool knows_grid, knows_parameters[CLOSENESSES];
+} Implied;
+
 // A top-level declaration, checked when it is first needed.
 typedef struct Global {
     Node *node;
@@ -38,9 +47,8 @@ typedef struct Global {
     Tally *tally;
     Ray *ray;
     List *source;
-    Domain *grid;         // that it declares by name
-    Domain *implied_grid; // of its first field, if it has one
-    bool has_implied_grid;
+    Domain *grid; // that it declares by name
+    Implied implied;
 
     // These values are kept apart for each grid and for particles, where the same names mean other things
     Expr *kept[POINTS_OF_VIEW];                                   // a let's value
@@ -324,13 +332,18 @@ extern const char *const grid_names[];
 
 // ---- named.c
 void declare_named_grid(Checker *checker, Global *global);
-const char *grid_title(const Domain *grid);                   // for a message
-Domain *grid_called(Checker *checker, const Node *name);      // NULL unless it is a named grid
-bool move_to_grid(Checker *checker, const Node *declaration); // that follows its `on`, if it has one
-Domain *follow_fields(Checker *checker, const Node *node);    // to their grid, if any; returns the grid to restore
-Domain *grid_of_value(Expr *value);                           // NULL unless it reads a field
-Domain *grid_of_binding(const Binding *binding);              // NULL unless it varies with the cell
+const char *grid_title(const Domain *grid);                                   // for a message
+Domain *grid_called(Checker *checker, const Node *name);                      // NULL unless it is a named grid
+bool move_to_grid(Checker *checker, const Node *declaration);                 // that follows its `on`, if it has one
+Domain *grid_of_value(Expr *value);                                           // NULL unless it reads a field
+Domain *grid_of_binding(const Binding *binding);                              // NULL unless it varies with the cell
 bool is_on_grid_here(Checker *checker, const Node *name, const Domain *grid); // or else an error
+Domain *grid_before_member(Checker *checker, const Node *member);             // NULL unless it is `grid` or a named one
+Expr *check_grid_member(Checker *checker, const Node *member);                // such as town.dx
+
+// ---- implied.c: these move to the grid of a text's fields, if it has any, and return the grid to restore
+Domain *follow_fields(Checker *checker, const Node *node);
+Domain *follow_arguments(Checker *checker, const Node *call); // of a function, for which reduced arguments count too
 
 // ---- sample.c
 Expr *check_sample(Checker *checker, const Node *call);

@@ -222,6 +222,7 @@ static void walk_brick(Place *place, CellLoop *walk, const Query *query, bool ta
     }
     place->address = stmt_define(block, "cell", cell_address(builder, place->index));
     walk->cell = block;
+    inner = inner < builder->grid->dims ? inner : 0; // where all the axes are kept
     walk->number = cell_number(place, inner, place->index[inner]);
 }
 

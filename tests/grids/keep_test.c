@@ -53,7 +53,8 @@ Test(keep, mistakes_are_refused_with_their_cause) {
     const char *const cases[][2] = {{"keep = [3]", "count from 0 to 2"},
                                     {"keep = 1", "an array of axes"},
                                     {"keep = [1, 1]", "an axis twice"},
-                                    {"keep = [0, 1, 2]", "must leave an axis"}};
+                                    {"keep = [0, 1, 2]", "one or two axes"},
+                                    {"keep = [y]", "such as [1] for y"}};
     for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)
         expect_refusal(model, "keep = [0]", cases[k][0], cases[k][1]);
     assert_success(RUN_KOSHI("build", scratch_write("m.koshi", model), "-o", scratch_path("built")));

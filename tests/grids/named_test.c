@@ -78,6 +78,23 @@ Test(named_grids, take_a_solve_whose_source_is_on_another) {
     ASSERT_NEAR(report_number(outcome, "error"), 0, 1e-5);
 }
 
+Test(named_grids, a_call_is_on_the_grid_of_its_own_fields) {
+    Outcome outcome = RUN_MODEL(scratch_write(
+        "m.koshi",
+        "grid { cells = [8]; from = [0]; to = [8] }; grid fine { cells = [4]; from = [2]; to = [4] }\n"
+        "field u = 1.0; field f on fine = 1.0; var first = total(f)\n"
+        "fn total(e) = grid.sum(e) * dx; fn moment(e, w) = total(e * w); fn taken(e) = sample(e, position)\n"
+        "fn copied(e) { field copy = e; return grid.sum(copy) * dx / grid.sum(1) }\n"
+        "run { field d = total(f) + u * x; f' = taken(d)\n"
+        "      report(all = [first, total(u) + moment(f, x), copied(u) + copied(f), grid.mean(d), fine.dx])\n"
+        "      report(cells = fine.max(f, keep = [0])) }"));
+    const double all[] = {2, 8 + 30.625, 1 + 2.5, 6, 0.5}, cells[] = {4.25, 4.75, 5.25, 5.75};
+    for (size_t k = 0; k < G_N_ELEMENTS(all); k++)
+        ASSERT_NEAR(report_array(outcome, "all").at[k], all[k], 1e-6);
+    for (size_t k = 0; k < G_N_ELEMENTS(cells); k++)
+        ASSERT_NEAR(report_array(outcome, "cells").at[k], cells[k], 1e-6);
+}
+
 static const char model[] = "param reach = 0.0; var on = 1\n"
                             "grid { cells = [8, 8]; from = [0, 0]; to = [1, 1] }\n"
                             "grid town { cells = [4, 4]; from = [0, 0]; to = [0.5, 0.5] }\n"
@@ -97,6 +114,8 @@ Test(named_grids, mistakes_are_refused_with_their_cause) {
         {"map()", "write(\"both\", h, f)", "'f' is on the grid 'town'"},
         {"map()", "report(a = grid.max(f))", "'f' is on the grid 'town'"},
         {"map()", "report(a = town)", "'town' is a grid"},
+        {"run { map()", "fn less(e) = x - grid.mean(e); run { h' = less(f)", "'less(f)' is on the grid 'town'"},
+        {"map()", "report(a = town.x)", "a grid has no one 'x'"},
         {"map()", "let r = x; f' = r", "'r' is on the unnamed grid"},
         {"map()", "solve(f, f - sample(f, position / 2))", "can't sample 'f' itself"},
         {"grid town", "refine { levels = 1; block = 4; target = 0 }; grid town", "only its unnamed grid"},
@@ -106,7 +125,7 @@ Test(named_grids, mistakes_are_refused_with_their_cause) {
     const char *path = scratch_write("m.koshi", model);
     assert_failure(RUN_KOSHI("explain", path, "--target", "fpga"), 1, "no named grids");
     expect_stop(RUN_KOSHI("run", path, "-o", scratch_path("out"), "--set", "reach=0.6"), "m.koshi:5:38",
-                "is outside the grid along");
+                "of this place is outside the grid");
     path = scratch_write("m.koshi", text_of("%.*s run { write(\"a\", v = f); write(\"a\", v = h) }",
                                             (int)(strstr(model, "run {") - model), model));
     assert_failure(RUN_KOSHI("run", path, "-o", scratch_path("out")), 1, "was begun on another grid");

@@ -1,4 +1,4 @@
-// Named grids, and which grid an expression is on. `on` says so for a declaration; elsewhere the first field does.
+// Named grids, and the declarations and values that are on them.
 #include "check/checker.h"
 
 void declare_named_grid(Checker *checker, Global *global) {
@@ -41,68 +41,11 @@ Domain *grid_of_value(Expr *value) {
 bool is_on_grid_here(Checker *checker, const Node *name, const Domain *grid) {
     if (grid == grid_here(checker))
         return true;
-    return fail(checker, name->span,
-                "'%s' is on %s, but this is on %s; sample(%s, position) interpolates between grids", name->text,
-                grid_title(grid), grid_title(grid_here(checker)), name->text);
-}
-
-// ---- The grid of a text, which must be known before the text is evaluated
-
-static Domain *grid_in(Checker *checker, const Node *node, List *hidden);
-
-static Domain *grid_of_global(Checker *checker, Global *global) {
-    const Node *node = global->node;
-    if (global->has_implied_grid)
-        return global->implied_grid;
-    global->has_implied_grid = true;
-    Context outer = checker->at;
-    checker->at.module = global->module;
-    checker->at.bindings = NULL;
-    List *parameters = list_new();
-    EACH (Node, parameter, node->kind == NODE_FUNCTION ? parameters_of(node) : NULL)
-        list_add(parameters, parameter->text);
-    Domain *named = node->on ? grid_called(checker, node->on) : NULL;
-    if (node->kind == NODE_FIELD || node->on)
-        global->implied_grid = named ? named : &checker->model->grid;
-    else if (node->kind == NODE_LET || (node->kind == NODE_FUNCTION && !runs_things(checker, global)))
-        global->implied_grid = grid_in(checker, list_last(node->children), parameters);
-    checker->at = outer;
-    return global->implied_grid;
-}
-
-static Domain *grid_of_name(Checker *checker, const char *name, const List *hidden) {
-    if (list_has_text(hidden, name))
-        return NULL;
-    const Binding *binding = find_binding(checker, name);
-    Global *global = binding ? NULL : find_global(checker, name, (Span){0});
-    return binding ? grid_of_binding(binding) : global ? grid_of_global(checker, global) : NULL;
-}
-
-// Reductions and `sample` have grids of their own. A function's arguments count before its body.
-static Domain *grid_of_call(Checker *checker, const Node *call, List *hidden) {
-    const Node *callee = node_child(call, 0);
-    const Global *own = find_callee(checker, callee);
-    bool samples = node_is_name(callee, "sample") && !(own && own->node->kind == NODE_FUNCTION);
-    Domain *grid = NULL;
-    for (int k = 1 + samples; callee->kind == NODE_NAME && k < node_count(call) && !grid; k++)
-        grid = grid_in(checker, node_child(call, k), hidden);
-    return grid || callee->kind != NODE_NAME ? grid : grid_of_name(checker, callee->text, hidden);
-}
-
-static Domain *grid_in(Checker *checker, const Node *node, List *hidden) {
-    meter_count(STEPS_OF_A_LOOKUP);
-    if (node->kind == NODE_NAME)
-        return grid_of_name(checker, node->text, hidden);
-    if (node->kind == NODE_CALL)
-        return grid_of_call(checker, node, hidden);
-    if (node->kind == NODE_FOR || node->kind == NODE_COMPREHENSION)
-        list_add(hidden, node->text);
-    Domain *grid = node->kind == NODE_BOUNDARY ? grid_of_name(checker, node->text, hidden) : NULL;
-    EACH (Node, child, node->children)
-        grid = grid ? grid : grid_in(checker, child, hidden);
-    if (node->kind == NODE_LET || node->kind == NODE_VAR)
-        list_add(hidden, node->text);
-    return grid;
+    const char *text = span_text(name->span);
+    return fail(
+        checker, name->span,
+        "'%s' is on %s, but this is on %s; sample(%s, position) interpolates it, and %s.max(%s) or the like reduces it",
+        text, grid_title(grid), grid_title(grid_here(checker)), text, grid->name ? grid->name : "grid", text);
 }
 
 Domain *grid_of_binding(const Binding *binding) {
@@ -110,9 +53,18 @@ Domain *grid_of_binding(const Binding *binding) {
     return grid ? grid : binding->value && (binding->value->varies & VARIES_CELL) ? binding->grid : NULL;
 }
 
-Domain *follow_fields(Checker *checker, const Node *node) {
+Domain *grid_before_member(Checker *checker, const Node *member) {
+    const Node *name = node_child(member, 0);
+    return node_is_name(name, "grid") ? &checker->model->grid : grid_called(checker, name);
+}
+
+Expr *check_grid_member(Checker *checker, const Node *member) {
     Domain *outer = checker->at.grid;
-    Domain *grid = list_length(checker->named_grids) && !checker->solver ? grid_in(checker, node, list_new()) : NULL;
-    checker->at.grid = grid ? grid : outer;
-    return outer;
+    checker->at.grid = grid_before_member(checker, member);
+    Expr *value = grid_name(checker, member);
+    checker->at.grid = outer;
+    if (value && (value->varies & VARIES_CELL))
+        return fail(checker, member->span, "a grid has no one '%s'; write that alone, in an expression on the grid",
+                    member->text);
+    return value;
 }

@@ -35,8 +35,8 @@ static Expr *if_within(const Checker *checker, Span span, int axis, Expr *cells,
     Expr *slack = plus(ir_real(0.5), times(count, ir_real(checker->model->real == KOSHI_F64 ? 1e-12 : 1e-6)));
     Expr *is_within =
         both(is_at_least(cells, ir_unary(OP_NEGATE, slack)), is_at_most(cells, plus(minus(count, ir_real(1)), slack)));
-    const char *message = text_format("this place, which min and max could hold in, is outside %s along %s",
-                                      grid->name ? grid_title(grid) : "the grid", axis_names[axis]);
+    const char *message =
+        text_format("the %s of this place is outside %s", axis_names[axis], grid->name ? grid_title(grid) : "the grid");
     return grid->periodic[axis] ? share : ir_guarded(share, is_within, message, span);
 }
 
@@ -130,7 +130,7 @@ static Expr *sample_here(Checker *checker, const Node *call, Node **arguments, E
         need_uniform_grid(checker, call->span, "sample") ? snapshot_of(checker, arguments[VALUE], value) : NULL;
     if (!snapshot)
         return NULL;
-    Bracket around[3];
+    Bracket around[3] = {0};
     for (int axis = 0; axis < point->count; axis++)
         around[axis] = bracket(checker, span, axis, point->args[axis]);
     List *elements = list_new();
@@ -146,7 +146,10 @@ Expr *check_sample(Checker *checker, const Node *call) {
     if (!place)
         return NULL;
     checker->effects++;
+    CodeKind kind = checker->at.place;
+    checker->at.place = PLACE_STENCIL; // A particle follows fields to no other grid, but what it samples does.
     Domain *outer = follow_fields(checker, arguments[VALUE]);
+    checker->at.place = kind;
     Expr *value = need_grid(checker, call->span) ? sample_here(checker, call, arguments, place) : NULL;
     checker->at.grid = outer;
     return value;

@@ -163,10 +163,13 @@ bool can_run_here(Checker *checker, const char *name, const Node *call) {
 
 bool inline_procedure(Checker *checker, Global *function, const Node *call, Expr **result) {
     bool can_run = can_run_here(checker, function->node->text, call) && !is_recursive(checker, function, call);
-    Expr *arguments = can_run ? check_arguments(checker, function->node, call) : NULL;
-    if (!arguments)
-        return false;
     Context outer = checker->at;
+    follow_arguments(checker, call);
+    Expr *arguments = can_run ? check_arguments(checker, function->node, call) : NULL;
+    if (!arguments) {
+        checker->at = outer;
+        return false;
+    }
     List *block = checker->at.block = list_new();
     checker->at.guard = ir_bool(true);
     enter_call(checker, function, call->span, by_value(checker, function, arguments));

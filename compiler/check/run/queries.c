@@ -112,7 +112,10 @@ static Expr *grid_product(const Query *query, bool of_spacings) {
 }
 
 static bool check_kept_axes(Checker *checker, const Node *node, Query *query) {
-    Expr *axes = constant(checker, node->span, check_expression(checker, node), "'keep'");
+    Expr *axes = check_expression(checker, node);
+    if (axes && (axes->varies & VARIES_CELL))
+        return fail(checker, node->span, "'keep' takes the numbers of axes, such as [1] for y");
+    axes = constant(checker, node->span, axes, "'keep'");
     if (!axes || !need_uniform_grid(checker, node->span, "'keep'"))
         return false;
     int dims = query->over->dims;
@@ -120,8 +123,8 @@ static bool check_kept_axes(Checker *checker, const Node *node, Query *query) {
         return fail(checker, node->span, "'keep' is an array of axes, which on this grid count from 0 to %d", dims - 1);
     if (axes->count == 2 && axes->args[0] == axes->args[1])
         return fail(checker, node->span, "'keep' names an axis twice");
-    if (axes->count >= dims)
-        return fail(checker, node->span, "'keep' must leave an axis to reduce; write gives a value for every cell");
+    if (axes->count > 2)
+        return fail(checker, node->span, "'keep' takes one or two axes; write gives a value for every cell");
     if (query->values->count > MOST_KEPT_ELEMENTS)
         return fail(checker, query->span, "with 'keep', a cell has at most %d values", MOST_KEPT_ELEMENTS);
     for (; query->kept_count < axes->count; query->kept_count++)
@@ -189,8 +192,7 @@ static Expr *check_reduction(Checker *checker, const Node *call, const char *nam
 }
 
 bool is_query(Checker *checker, const Node *callee) {
-    return callee->kind == NODE_MEMBER &&
-           (node_is_name(node_child(callee, 0), "grid") || grid_called(checker, node_child(callee, 0)));
+    return callee->kind == NODE_MEMBER && grid_before_member(checker, callee);
 }
 
 // In a function, which may be given fields of any grid, `grid` is that of the fields.

@@ -63,7 +63,7 @@ Expr *check_arguments(Checker *checker, const Node *declaration, const Node *cal
     Expr **values = NEW_ARRAY(Expr *, count);
     bool sound = true;
     for (int k = 0; k < count; k++) {
-        Domain *outer = for_particles(checker) ? checker->at.grid : follow_fields(checker, arguments[k]);
+        Domain *outer = follow_fields(checker, arguments[k]);
         sound &= (values[k] = check_argument(checker, arguments[k])) != NULL;
         checker->at.grid = outer;
     }

@@ -110,7 +110,9 @@ static Expr *check_by_kind(Checker *checker, const Node *node) {
     case NODE_CALL: return check_call(checker, node);
     case NODE_PRIME: return check_prime(checker, node);
     case NODE_RANGE: return fail(checker, node->span, "a range follows 'in'; [k for k in a..b] makes an array of it");
-    case NODE_MEMBER: return check_member(checker, node);
+    case NODE_MEMBER:
+        return is_grid_name(node->text) && is_query(checker, node) ? check_grid_member(checker, node)
+                                                                   : check_member(checker, node);
     default: return fail(checker, node->span, "expected a value here");
     }
 }

@@ -357,9 +357,12 @@ Expr *inline_function(Checker *checker, Global *function, const Node *call) {
         return NULL;
     bool in_expression = checker->at.in_expression;
     checker->at.in_expression = true;
+    Domain *outer = follow_arguments(checker, call), *inner = grid_here(checker);
     Expr *arguments = check_arguments(checker, function->node, call);
     checker->at.in_expression = in_expression;
-    return arguments ? apply_function(checker, function, call->span, arguments) : NULL;
+    Expr *value = arguments ? apply_function(checker, function, call->span, arguments) : NULL;
+    checker->at.grid = outer;
+    return value && (value->varies & VARIES_CELL) && !is_on_grid_here(checker, call, inner) ? NULL : value;
 }
 
 Expr *apply_function(Checker *checker, Global *function, Span span, Expr *arguments) {
