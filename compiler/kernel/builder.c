@@ -197,7 +197,7 @@ Expr *load_from_memory(const Place *place, const Expr *load) {
 static const Symbol *nearest_copy(Builder *builder, const Table *table) {
     const Symbol *buffer = table_argument(builder, table);
     int bytes = table->length * type_bytes(table->type) + 8;
-    if (!map_get(builder->local_tables, table) && table->axis < 0 && table->type != KOSHI_BOOL &&
+    if (!map_get(builder->local_tables, table) && table->axis < 0 && table->length && table->type != KOSHI_BOOL &&
         bytes <= builder->table_room) {
         Symbol *copy = local_new(text_format("%s_local", table->name), table->type, table->length);
         stmt_add(builder->head, (Stmt){STMT_SHARE, .symbol = copy});

@@ -63,6 +63,7 @@ Expr *superstep_uniform(Builder *builder, const Uniform *uniform) {
 // The blocks of a work-group's first work-item, and of that in the last group to arrive.
 typedef struct {
     List *first, *last;
+    List *taking;         // what follows in the last, once all the totals are on their way
     const Symbol *totals; // the grid's
     int count;            // of those so far
     Expr *receipts;
@@ -75,13 +76,14 @@ static void finish_total(Builder *builder, Ending *ending, const SuperstepCall *
     Expr *grid = ir_address(ir_element(ending->totals, ir_i32(ending->count++)));
     Expr *receipt = stmt_define(ending->first, "receipt", IR_CALL(HELPER_TOTAL_PUBLISH, own, kind, grid));
     ending->receipts = ending->receipts ? greater(ending->receipts, receipt) : receipt;
+    Expr *top = stmt_define(ending->last, "top", IR_CALL(HELPER_FETCH_TOTAL, grid, kind, own));
     Expr *value = field->storage == KOSHI_I32
-                      ? IR_CALL(HELPER_TAKE_INT, state, grid, kind, own)
-                      : IR_CALL(HELPER_TAKE_REAL, state, grid, kind, own, ir_bool(field->storage == KOSHI_F64));
-    stmt_add(ending->last, (Stmt){STMT_DEFINE, .symbol = (Symbol *)result->symbol, .value = value});
+                      ? IR_CALL(HELPER_TAKE_INT, state, grid, kind, own, top)
+                      : IR_CALL(HELPER_TAKE_REAL, state, grid, kind, own, top, ir_bool(field->storage == KOSHI_F64));
+    stmt_add(ending->taking, (Stmt){STMT_DEFINE, .symbol = (Symbol *)result->symbol, .value = value});
     Expr *place = in_slot(reduction->superstep->loop, 0, KOSHI_SLOT_WORD * ending->count);
-    stmt_set(ending->last, ir_element(stmt_point(ending->last, "result", result->type, place, HINT_NONE), ir_i32(0)),
-             result);
+    stmt_set(ending->taking,
+             ir_element(stmt_point(ending->taking, "result", result->type, place, HINT_NONE), ir_i32(0)), result);
 }
 
 // Gives the block of a work-group's first work-item.
@@ -89,7 +91,7 @@ static List *finish_reductions(Builder *builder, const Superstep *superstep) {
     const Loop *loop = superstep->loop;
     Expr *state = ir_member(LOOP_POINTER);
     Symbol *totals = local_new("totals", KOSHI_RECORD, 0);
-    Ending ending = {list_new(), list_new(), .totals = totals};
+    Ending ending = {list_new(), list_new(), list_new(), .totals = totals};
     stmt_add(ending.first, (Stmt){STMT_POINT, .symbol = totals, .value = scalars_at(loop, ir_i32(loop->totals_offset)),
                                   .text = "KoshiGridTotal"});
     Expr *fault =
@@ -97,6 +99,7 @@ static List *finish_reductions(Builder *builder, const Superstep *superstep) {
     EACH (SuperstepCall, reduction, superstep->reductions)
         for (int element = 0; element < field_elements(reduction->field); element++)
             finish_total(builder, &ending, reduction, element);
+    list_extend(ending.last, ending.taking);
     stmt_if(ending.last, IR_CALL(HELPER_IS_SOUND, state, fault))->body = superstep->scalar_code;
     Expr *is_last = IR_CALL(HELPER_ARRIVES_LAST, state, ending.receipts, ir_i32(MIN(loop->slots_offset, 512)));
     stmt_if(ending.first, is_last)->body = ending.last;

@@ -813,7 +813,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "fpga", .schedule = "arrayed,array=1x3x2,tile=8x8x8",
-    .source = (const char *)koshi_source, .signature = "koshi_image_6d66cda765480b65_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_de764add3361a451_art",
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given),
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,

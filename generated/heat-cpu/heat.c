@@ -502,7 +502,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "cpu", .schedule = "cpu,steps=8,tile=256,prefetch=false",
-    .source = (const char *)koshi_source, .signature = "koshi_image_d57ed8d30dbad7d4_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_bbc8315ebfb27e9d_heat",
     .needs_fp64 = true, .needs_cpu = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,

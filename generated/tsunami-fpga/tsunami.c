@@ -3183,7 +3183,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "fpga", .schedule = "chained,steps=24,tile=256,cells=2",
-    .source = (const char *)koshi_source, .signature = "koshi_image_512039c42e699161_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_08b5b8d2c4743df4_tsunami",
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x4,
     .setup = set_up, .start = start_fields, .call = call_stencil, .run = run_block,

@@ -12,16 +12,6 @@ typedef struct {
 
 #define KOSHI_NO_BAD_CELL 0x7FFFFFFFFFFFFFFFL
 
-#ifdef __OPENCL_VERSION__
-#define KOSHI_UNROLLED _Pragma("unroll")
-#define koshi_leading_zeros(bits) ((int)clz(bits))
-#define koshi_size_of_bin(bin) abs(bin)
-#else
-#define KOSHI_UNROLLED
-#define koshi_leading_zeros(bits) __builtin_clzl(bits)
-#define koshi_size_of_bin(bin) __builtin_labs(bin)
-#endif
-
 static inline void koshi_total_clear(KoshiTotal *total, int kind) {
     for (int k = 0; k < KOSHI_BINS; k++)
         total->bin[k] = 0;
@@ -56,58 +46,22 @@ static inline void koshi_total_merge(KoshiTotal *total, KoshiTotal other, int ki
         total->bin[k] += other.bin[k];
 }
 
-// A real with 64 binary digits, of which the first is 1 unless all are 0.
-typedef struct {
-    unsigned long digits;
-    int exponent, negative;
-} KoshiWide;
-
-// Rounds 128 digits to the nearest, or the even, 64. The exponent that it has is that of `high`.
-static inline void koshi_wide_round(KoshiWide *wide, unsigned long high, unsigned long low) {
-    if (!high) {
-        high = low;
-        low = 0;
-        wide->exponent -= 64;
-    }
-    int room = high ? koshi_leading_zeros(high) : 0;
-    unsigned long digits = high << room | low >> 1 >> (63 - room);
-    digits += (low << room | (digits & 1)) > 1UL << 63;
-    wide->exponent += !digits - room;
-    wide->digits = high ? digits | 1UL << 63 : 0;
-    wide->negative = high && wide->negative;
-}
-
-static inline void koshi_wide_add(KoshiWide *sum, KoshiWide term) {
-    if (!sum->digits || (sum->exponent != term.exponent ? sum->exponent < term.exponent : sum->digits < term.digits)) {
-        KoshiWide smaller = *sum;
-        *sum = term;
-        term = smaller;
-    }
-    int shift = sum->exponent - term.exponent + 1; // one digit is room for a carry
-    if (!term.digits || shift > 66)
-        return;
-    unsigned long high = shift < 64 ? term.digits >> shift : 0, own_low = sum->digits << 63;
-    unsigned long low =
-        shift <= 64 ? term.digits << (64 - shift) : term.digits >> (shift - 64) | (term.digits << (128 - shift) != 0);
-    if (sum->negative != term.negative) {
-        high = ~high + !low;
-        low = -low;
-    }
-    low += own_low;
-    sum->exponent++;
-    koshi_wide_round(sum, (sum->digits >> 1) + high + (low < own_low), low);
-}
-
-// Adds the bins from the lowest up. Integers do it, so that every host and device comes to the same digits.
-static inline void koshi_total_sum(const KoshiTotal *total, int of_doubles, KoshiWide *sum) {
-    *sum = (KoshiWide){0, 0, 0};
-    KOSHI_UNROLLED
+#if !defined(__OPENCL_VERSION__) || defined(cl_khr_fp64)
+// The sum, in units of its highest bin. Each bin first carries what exceeds half a unit of the next, so that little can
+// cancel. The result is then within an ulp, and exact if a double can hold it.
+static inline double koshi_total_in_units(const KoshiTotal *total) {
+    const long unit = 1L << KOSHI_BIN_BITS;
+    long carry = 0;
+    double rest = 0;
     for (int k = KOSHI_BINS - 1; k >= 0; k--) {
-        long bin = total->bin[k];
-        if (!bin)
-            continue;
-        KoshiWide term = {0, KOSHI_BIN_BITS * ((int)total->top - k) - (of_doubles ? 1075 : 150), bin < 0};
-        koshi_wide_round(&term, koshi_size_of_bin(bin), 0);
-        koshi_wide_add(sum, term);
+        const long bin = total->bin[k] + carry;
+        carry = (bin + unit / 2) >> KOSHI_BIN_BITS;
+        rest = rest / (double)unit + (double)(int)(bin - carry * unit);
     }
+    return (double)carry * (double)unit + rest;
+}
+#endif
+
+static inline int koshi_exponent_of_unit(const KoshiTotal *total, int of_doubles) {
+    return KOSHI_BIN_BITS * (int)total->top - (of_doubles ? 1075 : 150);
 }

@@ -69,9 +69,7 @@ void koshi_fail_in_cell(KoshiRun *run, const KoshiQuery *query, KoshiCell cell, 
 }
 
 static double sum_of(const KoshiTotal *total, KoshiType type) {
-    KoshiWide sum;
-    koshi_total_sum(total, type == KOSHI_F64, &sum);
-    return (double)ldexpl(sum.negative ? -(long double)sum.digits : (long double)sum.digits, sum.exponent);
+    return ldexp(koshi_total_in_units(total), koshi_exponent_of_unit(total, type == KOSHI_F64));
 }
 
 // Keys order as their values do: a real's key is its bits, with the magnitude inverted if it is negative.

@@ -47,7 +47,7 @@ Test(named_grids, semi_lagrangian_advection_has_its_exact_damping_and_phase) {
 
 // A ray adds up a linear opacity exactly. Particles start evenly, and each batch scores the field as it is then.
 Test(named_grids, are_sampled_by_rays_and_particles_as_they_change) {
-    Outcome outcome = RUN_MODEL(scratch_write(
+    const char *model = scratch_write(
         "m.koshi", "grid { cells = [8, 4, 4]; from = [0, 0, 0]; to = [1, 1, 1] }\n"
                    "grid map { cells = [12]; from = [-1]; to = [2] }\n"
                    "field k on map = 2 * x; field seen = 0.0\n"
@@ -60,10 +60,13 @@ Test(named_grids, are_sampled_by_rays_and_particles_as_they_change) {
                    "run { beam(); report(first = grid.max(abs(seen - 2 * x)))\n"
                    "      k' = k + 1; beam(); report(second = grid.max(abs(seen - 2 * x - 1)))\n"
                    "      fixed_source(evenly, histories = 20000, batches = 3) { k' = k + 10 }\n"
-                   "      report(met = met.last) }"));
-    ASSERT_NEAR(report_number(outcome, "first"), 0, 1e-5);
-    ASSERT_NEAR(report_number(outcome, "second"), 0, 1e-5);
-    ASSERT_NEAR(report_number(outcome, "met"), 22, 0.02);
+                   "      report(met = met.last) }");
+    for (const char *const *target = ARGS("cpu", "gpu"); *target; target++) {
+        Outcome outcome = RUN_MODEL(model, "--target", *target);
+        ASSERT_NEAR(report_number(outcome, "first"), 0, 1e-5);
+        ASSERT_NEAR(report_number(outcome, "second"), 0, 1e-5);
+        ASSERT_NEAR(report_number(outcome, "met"), 22, 0.02);
+    }
 }
 
 // The five-point equation is exact for this quadratic, but for the mirror at the walls, which adds dx^2 / 4.

@@ -3,7 +3,6 @@
 
 #include "koshi_total.h"
 
-#include <float.h>
 #include <stdint.h>
 
 TestSuite(supersteps, .init = quick_setup, .fini = support_teardown);
@@ -70,25 +69,25 @@ Test(supersteps, a_fault_in_a_batch_is_told_as_in_a_single_turn) {
     }
 }
 
-// An x87 adds with 64 digits too.
-Test(supersteps, bins_add_up_as_in_extended_precision) {
-    if (LDBL_MANT_DIG != 64)
-        cr_skip_test("long double is not the x87's");
+// With 126 bits at most, a wide int has the exact sum, and its conversion is correctly rounded.
+Test(supersteps, bins_add_up_to_within_an_ulp_and_exactly_where_a_double_can) {
+    __extension__ typedef __int128 Wide;
     g_autoptr(GRand) random = g_rand_new_with_seed(87);
     for (int trial = 0; trial < 1000000; trial++) {
-        KoshiTotal total = {.top = g_rand_int_range(random, 0, 76)};
-        long double expected = 0;
-        for (int k = KOSHI_BINS - 1; k >= 0; k--) {
-            int exponent = KOSHI_BIN_BITS * (int)(total.top - k) - 1075, kind = g_rand_int_range(random, 0, 4);
+        KoshiTotal total = {0};
+        Wide exact = 0;
+        int lowest = g_rand_int_range(random, 2, KOSHI_BINS);
+        for (int k = 0; k < 3; k++) {
+            int kind = g_rand_int_range(random, 0, 4);
             long bits =
-                (long)((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> g_rand_int_range(random, 1, 64);
-            long cancelling = -(long)ldexpl(expected, -exponent) + bits % 2;
-            total.bin[k] = kind == 0 ? cancelling : kind == 1 ? bits & -bits : bits;
-            expected += ldexpl((long double)total.bin[k], exponent);
+                (long)((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> g_rand_int_range(random, 2, 64);
+            long cancelling = -(long)(exact >> KOSHI_BIN_BITS * k) + bits % 2;
+            total.bin[lowest - k] = kind == 0 ? cancelling : kind == 1 ? bits & -bits : bits;
+            exact += total.bin[lowest - k] * ((Wide)1 << KOSHI_BIN_BITS * k);
         }
-        KoshiWide sum;
-        koshi_total_sum(&total, true, &sum);
-        if (ldexpl(sum.digits, sum.exponent) != (sum.negative ? -expected : expected))
+        double sum = ldexp(koshi_total_in_units(&total), KOSHI_BIN_BITS * lowest), nearest = (double)exact;
+        if (sum != nearest &&
+            ((Wide)nearest == exact || sum != nextafter(nearest, (Wide)nearest < exact ? INFINITY : -INFINITY)))
             cr_assert_fail("trial %d differs", trial);
     }
 }

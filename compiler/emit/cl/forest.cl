@@ -48,14 +48,13 @@ KOSHI_INLINE int koshi_spread(int mask, int stride, int index, int reach) {
     return (index < reach ? mask : 0) | mask << stride | (index >= KOSHI_BLOCK - reach ? mask << 2 * stride : 0);
 }
 
-// The lanes of a warp that share a word join their bits first.
+// One lane of a warp speaks for all that have the same word and bits.
 KOSHI_INLINE void koshi_add_bits(global int *word, int bits) {
 #if KOSHI_NVIDIA >= 8
     uint peers;
     asm volatile("{ .reg .b32 on; activemask.b32 on; match.any.sync.b64 %0, %1, on; }"
                  : "=r"(peers)
-                 : "l"((ulong)word));
-    asm volatile("redux.sync.or.b32 %0, %0, %1;" : "+r"(bits) : "r"(peers));
+                 : "l"((ulong)word << 30 | bits));
     if (peers >> get_local_id(0) % 32 != 1)
         return;
 #endif

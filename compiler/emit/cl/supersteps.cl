@@ -14,31 +14,31 @@ KOSHI_INLINE int koshi_member(void) {
 
 // ---- A work-item's share of a reduction, on a GPU
 
-// Peers are the work-items of a warp that come here together, with the same key. One of them speaks for all.
+// The lanes of a warp join their shares where all 32 come together. In code that only some of them reach, NVIDIA's
+// compiler has given `redux` values from lanes outside its mask.
 #if KOSHI_NVIDIA >= 8
-KOSHI_INLINE uint koshi_peers(int key) {
-    uint peers;
-    asm volatile("{ activemask.b32 %0; match.any.sync.b32 %0, %1, %0; }" : "=&r"(peers) : "r"(key));
-    return peers;
-}
-
-KOSHI_INLINE uint koshi_sum_of_peers(uint value, uint peers) {
-    asm volatile("redux.sync.add.u32 %0, %0, %1;" : "+r"(value) : "r"(peers));
+KOSHI_INLINE uint koshi_sum_of_warp(uint value) {
+    asm volatile("redux.sync.add.u32 %0, %0, -1;" : "+r"(value));
     return value;
 }
 
-KOSHI_INLINE uint koshi_most_of_peers(uint value, uint peers) {
-    asm volatile("redux.sync.max.u32 %0, %0, %1;" : "+r"(value) : "r"(peers));
+KOSHI_INLINE uint koshi_most_of_warp(uint value) {
+    asm volatile("redux.sync.max.u32 %0, %0, -1;" : "+r"(value));
     return value;
 }
 
-#define koshi_speaks_for(peers) ((peers) >> (koshi_member() & 31) == 1)
+#define koshi_has_whole_warps() (get_local_size(0) * get_local_size(1) % 32 == 0)
 #else
-#define koshi_peers(key) 1
-#define koshi_sum_of_peers(value, peers) (value)
-#define koshi_most_of_peers(value, peers) (value)
-#define koshi_speaks_for(peers) true
+#define koshi_sum_of_warp(value) (value)
+#define koshi_most_of_warp(value) (value)
+#define koshi_has_whole_warps() false
 #endif
+
+KOSHI_INLINE long koshi_long_sum_of_warp(long value) {
+    return koshi_sum_of_warp((uint)value & 0x3FFFFF) +
+           ((ulong)koshi_sum_of_warp((uint)(value >> 22) & 0x3FFFFF) << 22) +
+           ((ulong)koshi_sum_of_warp((uint)(value >> 44)) << 44);
+}
 
 // A sum's values mostly lie within two bins' range of exponents, so only the bins that those touch are in registers.
 typedef struct {
@@ -60,14 +60,10 @@ KOSHI_INLINE void koshi_group_total_clear(local KoshiGridTotal *group) {
         ((local int *)group)[k] = 0;
 }
 
-KOSHI_INLINE void koshi_add_to_group(local long *sum, long value, uint peers) {
-    value = koshi_sum_of_peers((uint)value & 0x3FFFFF, peers) +
-            ((ulong)koshi_sum_of_peers((uint)(value >> 22) & 0x3FFFFF, peers) << 22) +
-            ((ulong)koshi_sum_of_peers((uint)(value >> 44), peers) << 44);
-#if KOSHI_WIDE_ATOMICS
-    if (value && koshi_speaks_for(peers))
-        atom_add(sum, value);
-#endif
+// Local memory adds only 32 bits in one operation. A wider sum would spin while other work-items add theirs.
+KOSHI_INLINE void koshi_add_to_group(local long *sum, long value) {
+    const uint low = value, before = atomic_add((local uint *)sum, low);
+    atomic_add((local uint *)sum + 1, (uint)(value >> 32) + (before + low < low));
 }
 
 // This is rare, and a kernel may have many places that call it.
@@ -78,18 +74,16 @@ KOSHI_INLINE
 #endif
 void koshi_spill_bins(local KoshiGridTotal *group, int base, int count, long first, long second, long third,
                       long fourth) {
-    const uint peers = koshi_peers(base);
     const int lowest = base / KOSHI_BIN_BITS;
     local long *bins = group->bin + lowest + KOSHI_BINS - 1;
-    if (koshi_speaks_for(peers))
-        atomic_max(&group->top, (uint)(lowest + count - 1));
+    atomic_max(&group->top, (uint)(lowest + count - 1));
     if (base + 2 * KOSHI_BIN_BITS > (count > 3 ? 2047 : 255)) // The range holds the infinities.
         atomic_max(&group->is_bad, 1U);
-    koshi_add_to_group(bins, first, peers);
-    koshi_add_to_group(bins + 1, second, peers);
-    koshi_add_to_group(bins + 2, third, peers);
+    koshi_add_to_group(bins, first);
+    koshi_add_to_group(bins + 1, second);
+    koshi_add_to_group(bins + 2, third);
     if (count > 3)
-        koshi_add_to_group(bins + 3, fourth, peers);
+        koshi_add_to_group(bins + 3, fourth);
 }
 
 KOSHI_INLINE void koshi_share_spill(KoshiShare *share, local KoshiGridTotal *group, int count) {
@@ -160,30 +154,56 @@ KOSHI_INLINE void koshi_share_add_double(KoshiShare *share, int kind, local Kosh
         share->bin[0] = max((ulong)share->bin[0], rank);
 }
 
-// Adds the share to its group's total. A barrier must follow.
+// A warp's lanes mostly have one base. Each turn adds up those that have the highest that is left.
+KOSHI_INLINE void koshi_spill_warp(KoshiShare *share, local KoshiGridTotal *group, int count) {
+    for (int base; (base = (int)koshi_most_of_warp(share->base - KOSHI_NO_BASE) + KOSHI_NO_BASE) != KOSHI_NO_BASE;) {
+        KoshiShare joined = {.base = base};
+#pragma unroll
+        for (int k = 0; k < count; k++)
+            joined.bin[k] = koshi_long_sum_of_warp(share->base == base ? share->bin[k] : 0);
+        share->base = share->base == base ? KOSHI_NO_BASE : share->base;
+        if (koshi_member() % 32 == 0)
+            koshi_share_spill(&joined, group, count);
+    }
+}
+
+// Leaves the whole warp's sum of ints, or its extreme, in each lane's share.
+KOSHI_INLINE void koshi_join_warp(KoshiShare *share, int kind, bool of_doubles) {
+    if (kind == KOSHI_TOTAL_SUM) {
+        share->bin[0] = koshi_long_sum_of_warp(share->bin[0]);
+    } else if (of_doubles) {
+        const uint own = (ulong)share->bin[0] >> 32, high = koshi_most_of_warp(own);
+        share->bin[0] = upsample(high, koshi_most_of_warp(own == high ? (uint)share->bin[0] : 0));
+    } else {
+        share->rank = koshi_most_of_warp(share->rank);
+    }
+}
+
+// Adds the share to its group's total. All work-items come here, and a barrier must follow.
 KOSHI_INLINE void koshi_share_leave(KoshiShare *share, int kind, local KoshiGridTotal *group, bool of_ints,
                                     bool of_doubles) {
     if (share->is_bad)
         atomic_max(&group->is_bad, 1U);
     if (kind == KOSHI_TOTAL_SUM && !of_ints) {
-        koshi_share_spill(share, group, of_doubles ? 4 : 3);
+        if (koshi_has_whole_warps())
+            koshi_spill_warp(share, group, of_doubles ? 4 : 3);
+        else
+            koshi_share_spill(share, group, of_doubles ? 4 : 3);
         return;
     }
-    const uint peers = koshi_peers(0);
-    if (kind == KOSHI_TOTAL_SUM) {
-        koshi_add_to_group(&group->bin[KOSHI_BINS - 1], share->bin[0], peers);
-    } else if (of_doubles) {
-        const uint own = (ulong)share->bin[0] >> 32, high = koshi_most_of_peers(own, peers);
-        const uint low = koshi_most_of_peers(own == high ? (uint)share->bin[0] : 0, peers);
-#if KOSHI_WIDE_ATOMICS
-        if (koshi_speaks_for(peers))
-            atom_max((local ulong *)group->bin, upsample(high, low));
-#endif
-    } else {
-        const uint rank = koshi_most_of_peers(share->rank, peers);
-        if (koshi_speaks_for(peers))
-            atomic_max(&group->top, rank);
+    if (koshi_has_whole_warps()) {
+        koshi_join_warp(share, kind, of_doubles);
+        if (koshi_member() % 32)
+            return;
     }
+    if (kind == KOSHI_TOTAL_SUM)
+        koshi_add_to_group(&group->bin[KOSHI_BINS - 1], share->bin[0]);
+    else if (!of_doubles)
+        atomic_max(&group->top, share->rank);
+#if KOSHI_WIDE_ATOMICS
+    else
+        atom_max((local ulong *)group->bin, (ulong)share->bin[0]);
+#endif
 }
 
 KOSHI_INLINE void koshi_total_of_group(KoshiTotal *total, int kind, local const KoshiGridTotal *group,
@@ -241,35 +261,50 @@ KOSHI_INLINE void koshi_reconverge(void) {
 #endif
 }
 
-// Replaces a group's total by the grid's, and leaves zeros for the next superstep. Only an atomic operation is sure to
-// see what other work-groups did. The top that the last group saw is seldom wrong, which saves a wait for it.
-KOSHI_INLINE void koshi_take_total(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
-                                   KoshiTotal *total) {
-    const uint is_bad = atomic_xchg(&grid->is_bad, 0U);
+// Only an atomic operation is sure to see what other work-groups did.
+KOSHI_INLINE void koshi_read_bins(global KoshiGridTotal *grid, KoshiTotal *total) {
 #if KOSHI_WIDE_ATOMICS
-    if (kind != KOSHI_TOTAL_SUM) {
-        total->bin[0] = koshi_rank(atom_xchg(grid->bin, 0L), kind);
-    } else {
-        const uint top = atomic_xchg(&grid->top, 0U);
-        for (;; total->top = top) {
 #pragma unroll
-            for (int k = 0; k < KOSHI_BINS; k++)
-                total->bin[k] = atom_add(&grid->bin[total->top + KOSHI_BINS - 1 - k], 0L);
-            if (total->top == top)
-                break;
-        }
-#pragma unroll 1
-        for (int k = 0; k < top + KOSHI_BINS; k++)
-            atom_and(&grid->bin[k], 0L);
-    }
+    for (int k = 0; k < KOSHI_BINS; k++)
+        total->bin[k] = atom_add(&grid->bin[total->top + KOSHI_BINS - 1 - k], 0L);
 #endif
-    if (is_bad)
-        loop->is_unsound = true;
 }
 
-KOSHI_INLINE long koshi_take_int(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
-                                 KoshiTotal *total) {
-    koshi_take_total(loop, grid, kind, total);
+// Begins to replace a group's total by the grid's. Nothing here waits for a value, so all of a kernel's totals arrive
+// together. The top that the last group saw is seldom wrong; this gives the true one.
+KOSHI_INLINE int koshi_fetch_total(global KoshiGridTotal *grid, int kind, KoshiTotal *total) {
+    total->bad = atomic_xchg(&grid->is_bad, 0U);
+    if (kind == KOSHI_TOTAL_SUM) {
+        koshi_read_bins(grid, total);
+        return atomic_xchg(&grid->top, 0U);
+    }
+#if KOSHI_WIDE_ATOMICS
+    total->bin[0] = atom_xchg(grid->bin, 0L);
+#endif
+    return 0;
+}
+
+// Completes that, and leaves zeros for the next superstep.
+KOSHI_INLINE void koshi_take_total(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
+                                   KoshiTotal *total, int top) {
+    if (total->bad)
+        loop->is_unsound = true;
+    if (kind != KOSHI_TOTAL_SUM) {
+        total->bin[0] = koshi_rank(total->bin[0], kind);
+        return;
+    }
+    if (total->top != top) {
+        total->top = top;
+        koshi_read_bins(grid, total);
+    }
+#pragma unroll 1
+    for (int k = 0; k < top + KOSHI_BINS; k += 4)
+        vstore4((long4)0, 0, grid->bin + k);
+}
+
+KOSHI_INLINE long koshi_take_int(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind, KoshiTotal *total,
+                                 int top) {
+    koshi_take_total(loop, grid, kind, total, top);
     return total->bin[0];
 }
 
@@ -279,15 +314,14 @@ KOSHI_INLINE bool koshi_is_faint(double value) {
 }
 
 KOSHI_INLINE double koshi_take_real(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind,
-                                    KoshiTotal *total, bool of_doubles) {
-    koshi_take_total(loop, grid, kind, total);
+                                    KoshiTotal *total, int top, bool of_doubles) {
+    koshi_take_total(loop, grid, kind, total, top);
     if (kind == KOSHI_TOTAL_SUM) {
-        KoshiWide sum;
-        koshi_total_sum(total, of_doubles, &sum);
-        const double size = (double)sum.digits * as_double((long)(sum.exponent + 1023) << 52);
-        if (sum.digits && abs(sum.exponent + 63) > 500)
+        const double units = koshi_total_in_units(total);
+        const int exponent = koshi_exponent_of_unit(total, of_doubles);
+        if (units != 0 && abs(exponent) > 380)
             loop->is_unsound = true;
-        return !sum.digits ? 0 : sum.negative ? -size : size;
+        return units == 0 ? 0 : units * as_double((long)(exponent + 1023) << 52);
     }
     const long bits = total->bin[0] < 0 ? total->bin[0] ^ (of_doubles ? LONG_MAX : INT_MAX) : total->bin[0];
     if (of_doubles ? koshi_is_faint(as_double(bits)) : (bits & INT_MAX) && !(bits & 0x7F800000))
