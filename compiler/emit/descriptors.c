@@ -245,8 +245,10 @@ static const char *superstep_calls_text(const Description *description, const Li
     List *rows = list_new();
     EACH (SuperstepCall, call, calls) {
         const char *given = map_get(description->printer->shared->names, call->uniforms);
-        list_add(rows, RECORD("index", number(call->region->index), "offset", number(call->offset), "size",
-                              given ? text_format("sizeof(struct %s)", given) : NULL));
+        list_add(rows, !call->region ? RECORD("index", number(call->stmt->value->args[1]->integer), "make",
+                                              helpers[HELPER_CORRECT_ON_COARSE_GRIDS].name)
+                                     : RECORD("index", number(call->region->index), "offset", number(call->offset),
+                                              "size", given ? text_format("sizeof(struct %s)", given) : NULL));
     }
     return array_text("KoshiSuperstepCall[]", rows);
 }
@@ -321,11 +323,11 @@ static const char *ray_row(Description *description, const void *item) {
 static const char *solver_row(Description *description, const void *item) {
     const Solver *solver = item;
     const Refresh *refresh = map_get(description->host->program->hoisted, solver);
-    return RECORD("unknown", number(solver->unknown->index), "residual", number(solver->residual->index), "defect",
-                  number(solver->defect->index), "is_symmetric", truth(solver->is_symmetric), "triggers",
-                  mask(refresh->triggers), "multigrid",
-                  text_format("&%s", domain_code(solver->unknown->domain)->multigrid), "site",
-                  site_text(description, solver->span));
+    return RECORD(
+        "unknown", number(solver->unknown->index), "residual", number(solver->residual->index), "defect",
+        number(solver->defect->index), "is_symmetric", truth(solver->is_symmetric), "triggers", mask(refresh->triggers),
+        "multigrid", text_format("&%s", domain_code(solver->unknown->domain)->multigrid), "tile_items",
+        number(multigrid_tile_items(description->host->program)), "site", site_text(description, solver->span));
 }
 
 static const char *text_row(Description *description, const void *name) {

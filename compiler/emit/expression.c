@@ -217,7 +217,7 @@ const char *division_helper(const Printer *printer, const Expr *expr) {
 }
 
 Code operation_code(Printer *printer, Expr *expr) {
-    if (division_helper(printer, expr) && expr->args[0]->op != OP_CONST) {
+    if (expr->op == OP_DIVIDE && division_helper(printer, expr) && expr->args[0]->op != OP_CONST) {
         needs_file(printer, FILE_DIVIDE);
         return call(printer, text_format("koshi_lone_%s", division_helper(printer, expr)), expr);
     }

@@ -341,7 +341,7 @@ static bool print_own_statement(Printer *printer, const Stmt *stmt) {
     case STMT_OUTPUT: print_output(printer, stmt); return true;
     case STMT_SAVE:
     case STMT_LOAD: print_checkpoint(printer, stmt); return true;
-    case STMT_DO: print_readiness(printer, stmt->value); return false;
+    case STMT_DO: print_readiness(printer, stmt->value); return print_superstep_call(printer, stmt);
     case STMT_FOR:
         if (stmt->symbol->kind != SYMBOL_LOCAL)
             return print_flow(printer, stmt);

@@ -224,4 +224,10 @@ const char *region_schedule(const Region *region);
 // The schedule of the particles, else of the rays, else of the region that the run block repeats most.
 const char *program_schedule(const Program *program);
 
+// The work-items that take a tile of one of `solve`'s coarse grids; 0 if the program has no such kernel.
+static inline int multigrid_tile_items(const Program *program) {
+    bool has_tiles = list_length(program->model->solvers) && !program->model->refinement;
+    return has_tiles && program->target.kind == TARGET_GPU ? program->target.largest_group : 0;
+}
+
 #endif

@@ -18,11 +18,11 @@ typedef struct {
     int slots_offset, stride, totals_offset, size;
 } Loop;
 
-// A call of a region, or a reduction.
+// A call of a region, a reduction, or a solver's correction on its coarse grids.
 typedef struct {
     const Stmt *stmt;
     int in_turn;    // that statement's position
-    Region *region; // that makes it outside a batch
+    Region *region; // that makes it outside a batch; NULL for a correction
     Uniforms *uniforms;
     const List *updates;
     int offset; // of its uniforms, in a slot

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     double bytes_a_second, instructions_a_second, cache_bytes;
     double launch_seconds, queue_seconds;       // the time of a launch, and the host's time to queue it
+    double group_seconds;                       // between the starts of work-groups, at the least
     double memory_seconds, instruction_seconds; // that a lone warp waits for each
     int registers, item_registers, local_bytes, items, groups;
 } GpuRates;

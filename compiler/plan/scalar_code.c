@@ -193,6 +193,8 @@ static bool follow(Translation *translation, const Stmt *stmt, List *block) {
     case STMT_DO:
         if (ir_calls(stmt->value, HELPER_ADVANCING))
             return call_clock(translation, block, HELPER_LOOP_BEGIN_STEP, NULL);
+        if (ir_calls(stmt->value, HELPER_NOTE_RESIDUAL))
+            return true;
         return ir_calls(stmt->value, HELPER_END_STEP) && call_clock(translation, block, HELPER_LOOP_END_STEP, NULL);
     case STMT_OUTPUT: return true;
     default: return stmt_is_loop(stmt) && may_skip_loop(translation, stmt);

@@ -64,6 +64,8 @@ static double choose_one_step(const Program *program, Region *region) {
 
 // One kernel tells the calls' uniforms apart by their structs.
 static bool may_host(const SuperstepCall *call, const List *later) {
+    if (!call->region)
+        return false;
     EACH (SuperstepCall, other, later)
         if (other->uniforms == call->uniforms || other->region->over != call->region->over)
             return false;
@@ -100,6 +102,8 @@ bool schedule_superstep(const Program *program, Superstep *superstep) {
     EACH (SuperstepCall, call, last ? superstep->calls : NULL) {
         if (list_find(last->superstep_calls, call) >= 0)
             break;
+        if (!call->region)
+            continue;
         Region *region = region_of(superstep, list_of_one(call));
         region->schedule = call->region->schedule;
         if (region->schedule.steps > 1 && isinf(choose_one_step(program, region)))

@@ -10,6 +10,10 @@ static bool is_reduction(const Stmt *stmt) {
            stmt->query->values->count <= MOST_SUPERSTEP_TOTALS;
 }
 
+static bool is_coarse_correction(const Stmt *stmt) {
+    return stmt->kind == STMT_DO && ir_calls(stmt->value, HELPER_CORRECT_ON_COARSE_GRIDS);
+}
+
 // A field that slides takes several launches.
 static bool is_call(const Program *program, const Stmt *stmt) {
     EACH (Task, task, stmt->kind == STMT_REGION ? ((const Region *)stmt->ref)->tasks : NULL)
@@ -86,15 +90,31 @@ static int count_totals(const Superstep *superstep) {
     return totals;
 }
 
-// A later reduction of the same values of the fields is made with the first. If statements lie between, the host may
-// never come to it, so it must not fault or depend on them.
+static const Symbol *changed_by(const Stmt *stmt) {
+    return stmt->kind == STMT_QUERY ? stmt->query->result : assigned_by(stmt);
+}
+
+// Whether only assignments lead from the first reduction to the later one, and that reads none of them.
+static bool is_as_good_as_adjacent(const List *turn, const SuperstepCall *first, const SuperstepCall *later) {
+    for (int k = first->in_turn; k < later->in_turn; k++) {
+        const Symbol *changed = changed_by(list_at(turn, k));
+        if (!changed)
+            return false;
+        EACH (Uniform, uniform, later->uniforms->uniforms)
+            if (ir_reads(uniform->value, ir_symbol(changed)))
+                return false;
+    }
+    return first->in_turn < later->in_turn;
+}
+
+// A later reduction of the same values of the fields is made with the first. If other statements lie between, the host
+// may never come to it, so it must not fault or depend on them.
 static bool may_join(const Superstep *superstep, const SuperstepCall *reduction) {
     const SuperstepCall *first = list_at(superstep->reductions, 0);
-    bool is_adjacent = reduction->in_turn == first->in_turn + list_length(superstep->reductions);
-    EACH (SuperstepCall, earlier, superstep->reductions)
-        EACH (Uniform, uniform, reduction->uniforms->uniforms)
-            if (is_adjacent ? ir_reads(uniform->value, ir_symbol(earlier->stmt->query->result)) : !uniform->steady)
-                return false;
+    bool is_adjacent = is_as_good_as_adjacent(superstep->loop->turn, first, reduction);
+    EACH (Uniform, uniform, is_adjacent ? NULL : reduction->uniforms->uniforms)
+        if (!uniform->steady)
+            return false;
     bool may_fault = !ir_is(((const Update *)list_at(reduction->updates, 0))->code.fault, 0);
     return (is_adjacent || !may_fault) && first->region->over == reduction->region->over &&
            count_totals(superstep) + field_elements(reduction->field) <= MOST_SUPERSTEP_TOTALS;
@@ -131,6 +151,8 @@ static void cut_into_supersteps(Program *program, Loop *loop) {
             superstep = NULL;
             if (is_call(program, stmt))
                 list_add(calls, call_new(stmt, k % length, stmt->ref));
+            else if (is_coarse_correction(stmt))
+                list_add(calls, NEW(SuperstepCall, stmt, k % length, .uniforms = uniforms_new("coarse_grids")));
             else
                 calls = list_new();
         }

@@ -17,6 +17,11 @@ double gpu_seconds(const Program *program, double bytes, double instructions, do
     return gpu->launch_seconds + (fmax(moving, computing) + 0.25 * fmin(moving, computing)) / busy_share;
 }
 
+// Groups that each have little to do are bound by this.
+double seconds_to_start(const Program *program, double groups) {
+    return program->target.gpu.launch_seconds + groups / program->target.units * program->target.gpu.group_seconds;
+}
+
 // Thousands of operations in one piece take all of a work-item's registers, and outgrow the cache of instructions.
 double issuing_factor(int operations) {
     enum { LIGHT = 700, WORST_FACTOR = 3 };

@@ -119,7 +119,7 @@ static double fit_updates(const Program *program, const Region *region, Schedule
         int operations = ir_cost(update->code.values);
         double instructions = operations * issuing_factor(operations) + 4 * list_length(update->loads) + 20;
         seconds += fmax(gpu_seconds(program, 1.25 * bytes * cells, instructions * cells, 1),
-                        program->target.gpu.queue_seconds);
+                        fmax(program->target.gpu.queue_seconds, seconds_to_start(program, cells / 256)));
     }
     return seconds / cells;
 }

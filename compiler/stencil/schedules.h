@@ -119,6 +119,7 @@ double fit_cpu(const Program *program, const Region *region, Schedule *schedule)
 double issuing_factor(int operations); // by which a stage of so many is slower than its count
 // A GPU's time for a pass, from the bytes that it moves and the instructions that its work-items issue.
 double gpu_seconds(const Program *program, double bytes, double instructions, double busy_share);
+double seconds_to_start(const Program *program, double groups);
 int most_steps(const Program *program, int asked, int likely, const Uniforms *uniforms); // of a pass
 Builder *begin_fused(Program *program, const Region *region, const Pass *pass, const Schedule *schedule);
 void report_gpu_misfit(const Program *program, const Region *region, const Schedule *schedule, bool was_named);

@@ -146,10 +146,10 @@ static double tiled_seconds(const Program *program, const Pass *pass, const int 
     double busy = fmin(cells / own / (2 * program->target.units), 1);
     // While the later stages of a pass compute, a group has no loads in flight.
     double unhidden = gpu_seconds(program, 0, 0.2 * instructions * cells, busy) - gpu_seconds(program, 0, 0, busy);
-    return (gpu_seconds(program, waste * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells,
-                        busy) +
-            (computes_rims(pass) ? unhidden : 0)) /
-           cells / pass->steps;
+    double seconds =
+        gpu_seconds(program, waste * (pass->bytes + bytes_for_rims(pass, tile)) * cells, instructions * cells, busy);
+    double starting = pass->grid->kind == DOMAIN_BOX ? seconds_to_start(program, cells / own) : 0;
+    return fmax(seconds + (computes_rims(pass) ? unhidden : 0), starting) / cells / pass->steps;
 }
 
 // Long rows suit memory, unless they overhang the grid or put most tiles at a wall.

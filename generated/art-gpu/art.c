@@ -714,7 +714,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "art", .target = "gpu", .schedule = "bundled,group=16x16,directions=6",
-    .source = (const char *)koshi_source, .signature = "koshi_image_c6cc720e6091d89d_art",
+    .source = (const char *)koshi_source, .signature = "koshi_image_a8c3187d0d661fe3_art",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given),

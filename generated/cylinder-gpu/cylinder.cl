@@ -227,17 +227,11 @@ KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
 #define koshi_try_sqrtf(a, is_exact) sqrt(a)
 #endif
 
-// These are for a lone operation, such as one on a side of a choice.
+// These are for a lone quotient, such as one on a side of a choice. A lone root is faster in NVIDIA's own form.
 KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
     bool is_exact = true;
     const float quotient = koshi_try_dividef(a, b, &is_exact);
     return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
-}
-
-KOSHI_INLINE float koshi_lone_sqrtf(float a) {
-    bool is_exact = true;
-    const float root = koshi_try_sqrtf(a, &is_exact);
-    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
 }
 
 #ifdef cl_khr_fp64
@@ -3041,5 +3035,5 @@ kernel void koshi_run_sequence(const KoshiBox box, const KoshiSequence sequence,
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_f60e8b9c78b02466_cylinder(void) {
+kernel void koshi_image_82f49255d7089dac_cylinder(void) {
 }

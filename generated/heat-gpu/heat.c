@@ -459,7 +459,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "heat", .target = "gpu", .schedule = "resident,steps=6,cells=2x1,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_2b1b75be83afcc07_heat",
+    .source = (const char *)koshi_source, .signature = "koshi_image_17380ee45032b96f_heat",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,

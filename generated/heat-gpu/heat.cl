@@ -227,17 +227,11 @@ KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
 #define koshi_try_sqrtf(a, is_exact) sqrt(a)
 #endif
 
-// These are for a lone operation, such as one on a side of a choice.
+// These are for a lone quotient, such as one on a side of a choice. A lone root is faster in NVIDIA's own form.
 KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
     bool is_exact = true;
     const float quotient = koshi_try_dividef(a, b, &is_exact);
     return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
-}
-
-KOSHI_INLINE float koshi_lone_sqrtf(float a) {
-    bool is_exact = true;
-    const float root = koshi_try_sqrtf(a, &is_exact);
-    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
 }
 
 #ifdef cl_khr_fp64
@@ -557,7 +551,7 @@ kernel void min_of_cells(const KoshiBox box, const KoshiWork work, const struct 
         for (int ix = start + (int)get_local_id(0); ix < end; ix += 32) {
             const long cell = box.row * iy + ix;
             float value = 0;
-            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
             value = in_plug ? 3.9e+06f : 3.45e+06f;
             koshi_total_add_float(&total, KOSHI_TOTAL_MIN, value, (long)(box.origin[1] + iy) * box.cells[0] +
                 (long)(box.origin[0] + ix));
@@ -661,7 +655,7 @@ kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const stru
                 const float T_new_numerator = fma(given.at[5].dt * minus_flux_1_ym1 - given.at[5].dt * minus_flux_1,
                     given.at[5].inv_dy, (given.at[5].dt * minus_flux_0_xm1 - given.at[5].dt * minus_flux_0) *
                     given.at[5].inv_dx);
-                const bool in_plug = koshi_lone_sqrtf(x_term[ix + i] + y_term[iy]) < given.at[5].plug_radius;
+                const bool in_plug = sqrt(x_term[ix + i] + y_term[iy]) < given.at[5].plug_radius;
                 const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
                 T_new[0][0][i] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             }
@@ -726,7 +720,7 @@ kernel void conduct_6_steps(const KoshiBox box, const KoshiWork work, const stru
                 const float T_new_numerator = fma(given.at[5].dt * minus_flux_1_ym1 - given.at[5].dt * minus_flux_1,
                     given.at[5].inv_dy, (given.at[5].dt * minus_flux_0_xm1 - given.at[5].dt * minus_flux_0) *
                     given.at[5].inv_dx);
-                const bool in_plug = koshi_lone_sqrtf(x_term[ix + i] + y_term[iy]) < given.at[5].plug_radius;
+                const bool in_plug = sqrt(x_term[ix + i] + y_term[iy]) < given.at[5].plug_radius;
                 const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
                 T_new[0][0][i] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             }
@@ -812,7 +806,7 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
                 k_here_plus_k_xp1)) * ((T_in[0][1][2] - T_here) * given.inv_dx);
             const float T_new_numerator = fma(given.dt * minus_flux_1_ym1 - given.dt * minus_flux_1, given.inv_dy,
                 (given.dt * minus_flux_0_xm1 - given.dt * minus_flux_0) * given.inv_dx);
-            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
             T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             barrier(CLK_LOCAL_MEM_FENCE);
@@ -856,7 +850,7 @@ kernel void conduct_step(const KoshiBox box, const KoshiWork work, const struct 
                 given.inv_dx);
             const float T_new_numerator = fma(given.dt * minus_flux_1_ym1 - given.dt * minus_flux_1, given.inv_dy,
                 (given.dt * minus_flux_0_xm1 - given.dt * minus_flux_0) * given.inv_dx);
-            const bool in_plug = koshi_lone_sqrtf(x_term[ix] + y_term[iy]) < given.plug_radius;
+            const bool in_plug = sqrt(x_term[ix] + y_term[iy]) < given.plug_radius;
             const float capacity = in_plug ? 3.9e+06f : 3.45e+06f;
             T_new[0][0][0] = T_here - koshi_lone_dividef(T_new_numerator, capacity);
             barrier(CLK_LOCAL_MEM_FENCE);
@@ -932,5 +926,5 @@ kernel void sample_of_T(const KoshiBox box, const KoshiWork work, global const f
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_2b1b75be83afcc07_heat(void) {
+kernel void koshi_image_17380ee45032b96f_heat(void) {
 }

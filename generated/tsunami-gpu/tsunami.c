@@ -1214,7 +1214,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "tsunami", .target = "gpu", .schedule = "resident,steps=6,cells=4x2,group=16x16,exchange=local",
-    .source = (const char *)koshi_source, .signature = "koshi_image_d7a3565080cfb868_tsunami",
+    .source = (const char *)koshi_source, .signature = "koshi_image_f976053a950ecf2e_tsunami",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given), .dt_trigger = 0x2,

@@ -227,17 +227,11 @@ KOSHI_INLINE double koshi_try_divide(double a, double b, bool *is_exact) {
 #define koshi_try_sqrtf(a, is_exact) sqrt(a)
 #endif
 
-// These are for a lone operation, such as one on a side of a choice.
+// These are for a lone quotient, such as one on a side of a choice. A lone root is faster in NVIDIA's own form.
 KOSHI_INLINE float koshi_lone_dividef(float a, float b) {
     bool is_exact = true;
     const float quotient = koshi_try_dividef(a, b, &is_exact);
     return KOSHI_SELDOM(!is_exact) ? a / b : quotient;
-}
-
-KOSHI_INLINE float koshi_lone_sqrtf(float a) {
-    bool is_exact = true;
-    const float root = koshi_try_sqrtf(a, &is_exact);
-    return KOSHI_SELDOM(!is_exact) ? sqrt(a) : root;
 }
 
 #ifdef cl_khr_fp64
@@ -1260,7 +1254,7 @@ kernel void max_of_h_2(const KoshiBox box, const KoshiWork work, const struct ma
         for (int ix = start + (int)get_local_id(0); ix < end; ix += 32) {
             const long cell = box.row * iy + ix;
             float value = 0;
-            const float speed = koshi_lone_sqrtf(9.81f * h[cell]);
+            const float speed = sqrt(9.81f * h[cell]);
             value = speed * sqrt_term[iy];
             koshi_total_add_float(&total, KOSHI_TOTAL_MAX, value, (long)(box.origin[1] + iy) * box.cells[0] +
                 (long)(box.origin[0] + ix));
@@ -1684,7 +1678,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                 for (int i = 0; i < 4; i++) {
                     const float north = n_in[0][j + 1][i] * cosd[iy + j];
                     const bool near_y_low = iy + j < y_low + 1;
-                    const float speed = koshi_lone_sqrtf(9.81f * h_in[0][j][i]);
+                    const float speed = sqrt(9.81f * h_in[0][j][i]);
                     const float eta_here = eta_in[0][j][i];
                     const float n_ym1 = -(speed * eta_here);
                     const float north_ym1 = (near_y_low ? n_ym1 : n_in[0][j][i]) * cosd[iy + j - 1];
@@ -1728,7 +1722,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                         eta_new_2)), inv_width[iy + j], m_in[0][j][i + 1]);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_x_high ? 0 : given.at[5].fault_2) : 0;
-                    m_new[0][j][i] = near_x_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : m_new_case;
+                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_here) * eta_new_2 : m_new_case;
                     fault = max(fault, fault_part);
                 }
             }
@@ -1754,7 +1748,7 @@ kernel void wave_6_steps(const KoshiBox box, const KoshiWork work, const struct 
                         eta_new_2)), given.at[5].inv_height, n_in[0][j + 1][i]);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_y_high ? 0 : given.at[5].fault_3) : 0;
-                    n_new[0][j][i] = near_y_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : n_new_case;
+                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_here) * eta_new_2 : n_new_case;
                     fault = max(fault, fault_part);
                 }
             }
@@ -2103,7 +2097,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                 for (int i = 0; i < 2; i++) {
                     const float north = n_in[0][j + 1][i] * cosd[iy + j];
                     const bool near_y_low = iy + j < y_low + 1;
-                    const float speed = koshi_lone_sqrtf(9.81f * h_in[0][j][i]);
+                    const float speed = sqrt(9.81f * h_in[0][j][i]);
                     const float eta_here = eta_in[0][j][i];
                     const float n_ym1 = -(speed * eta_here);
                     const float north_ym1 = (near_y_low ? n_ym1 : n_in[0][j][i]) * cosd[iy + j - 1];
@@ -2143,7 +2137,7 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                         0.0f) * ((near_x_high ? eta_new_2 : eta_new[0][j][i + 1]) - eta_new_2);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_x_high ? 0 : given.fault_2) : 0;
-                    m_new[0][j][i] = near_x_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : fma(-m_new_part,
+                    m_new[0][j][i] = near_x_high ? sqrt(9.81f * h_here) * eta_new_2 : fma(-m_new_part,
                         inv_width[iy + j], m_in[0][j][i + 1]);
                     fault = max(fault, fault_part);
                 }
@@ -2167,8 +2161,8 @@ kernel void wave_step(const KoshiBox box, const KoshiWork work, const struct wav
                         0.0f) * ((near_y_high ? eta_new_2 : eta_new[0][j + 1][i]) - eta_new_2);
                     const int fault_part = owns && j >= first_owned && j < end_owned && ix + i < box.extent[0] ?
                         (near_y_high ? 0 : given.fault_3) : 0;
-                    n_new[0][j][i] = near_y_high ? koshi_lone_sqrtf(9.81f * h_here) * eta_new_2 : fma(-n_new_part,
-                        given.inv_height, n_in[0][j + 1][i]);
+                    n_new[0][j][i] = near_y_high ? sqrt(9.81f * h_here) * eta_new_2 : fma(-n_new_part, given.inv_height,
+                        n_in[0][j + 1][i]);
                     fault = max(fault, fault_part);
                 }
             }
@@ -2379,5 +2373,5 @@ kernel void gauge_of_arrival(const KoshiBox box, const KoshiWork work, global co
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_d7a3565080cfb868_tsunami(void) {
+kernel void koshi_image_f976053a950ecf2e_tsunami(void) {
 }

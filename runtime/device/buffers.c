@@ -224,3 +224,8 @@ void koshi_read_strided(const KoshiBuffer *buffer, size_t offset, size_t pitch, 
     koshi_check_cl(queue, code, "copying memory");
     koshi_read_buffer(queue->gathered, 0, size * count, host);
 }
+
+void koshi_upload(KoshiQueue *queue, KoshiBuffer **buffer, const void *contents, size_t size) {
+    koshi_free(buffer);
+    *buffer = koshi_allocate(queue, size, contents);
+}

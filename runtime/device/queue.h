@@ -71,6 +71,8 @@ KoshiBuffer *koshi_allocate(KoshiQueue *queue, size_t size, const void *contents
 KoshiBuffer *koshi_allocate_mapped(KoshiQueue *queue, size_t size); // host memory that the device copies to quickly
 void koshi_count_as_new(KoshiBuffer *buffer); // gives it a new serial, so that copies of it are made again
 void koshi_free(KoshiBuffer **buffer);        // which may be NULL; commands that are queued keep it
+// Replaces the buffer, so that launches still queued keep the old one and nothing waits.
+void koshi_upload(KoshiQueue *queue, KoshiBuffer **buffer, const void *contents, size_t size);
 void koshi_grow(KoshiQueue *queue, KoshiBuffer **buffer, size_t size); // loses the contents, if the buffer is too small
 void koshi_move_into(KoshiBuffer *buffer, const KoshiBuffer *whole, size_t offset);
 // Fails unless the device can hold a buffer for `what`, and `all` bytes with it.

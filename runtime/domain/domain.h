@@ -143,4 +143,9 @@ void koshi_sample_feed(KoshiDomain *domain, const KoshiFeed *feed, const KoshiGr
 // In a model that saves or loads, this lets a resumed run tell whether its data has changed.
 uint64_t koshi_digest_samples(const KoshiDomain *domain, const KoshiWindow *window, const double *values);
 
+// Whether the fixed kernels have their form for a CPU, in which a work-group is one work-item.
+static inline bool koshi_works_by_cores(const KoshiDomain *domain) {
+    return domain->device->cpu && strcmp(domain->model->target, "gpu") != 0;
+}
+
 #endif

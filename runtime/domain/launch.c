@@ -31,10 +31,8 @@ static void refresh_table(KoshiEngine *engine, int index, int levels) {
         domain->operations->fill_table(domain, table, level, values + used, first, first + length);
         used += size;
     }
-    // A new buffer, so that launches still queued keep the old one and nothing waits.
-    koshi_free(&engine->tables[index].buffer);
-    engine->tables[index] =
-        (KoshiTableBuffer){koshi_allocate(engine->queue, used, engine->table_values.data), .levels = levels};
+    koshi_upload(engine->queue, &engine->tables[index].buffer, engine->table_values.data, used);
+    engine->tables[index].levels = levels;
 }
 
 void koshi_refresh_tables(KoshiEngine *engine, const KoshiKernel *kernel, int levels) {

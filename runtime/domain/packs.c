@@ -31,8 +31,7 @@ static void pack_tables(KoshiEngine *engine, const KoshiKernel *kernel, KoshiPac
     }
     if (current)
         return;
-    koshi_free(&pack->tables);
-    pack->tables = koshi_allocate(engine->queue, size + TABLE_ALIGNMENT, NULL);
+    koshi_upload(engine->queue, &pack->tables, NULL, size + TABLE_ALIGNMENT);
     for (int k = 0; k < kernel->argument_count; k++)
         if (table_of(engine, &kernel->arguments[k]))
             koshi_copy_buffer(pack->tables, pack->words[KOSHI_PLACE_WORDS * k],

@@ -213,8 +213,9 @@ typedef struct {
 } KoshiLoop;
 
 typedef struct {
-    int index;           // of a region or a query
-    size_t offset, size; // of its uniforms, in a slot
+    int index;                              // of a region, a query or a solver
+    size_t offset, size;                    // of its uniforms, in a slot
+    void (*make)(KoshiRun *run, int index); // if the runtime launches its own kernels, which heed the permit
 } KoshiSuperstepCall;
 
 // Some calls in a loop, and the reductions that follow them.
@@ -314,6 +315,7 @@ typedef struct {
     bool is_symmetric;
     KoshiTriggers triggers; // of its coefficients; 0 if they may change at any time
     const KoshiMultigridOperations *multigrid;
+    int tile_items; // of a work-group that takes a tile of a coarse grid; 0 if there is no such kernel
     int site;
 } KoshiSolver;
 

@@ -1,4 +1,4 @@
-// The coarse grids of `solve`, as the host and its one kernel see them. Level 0 is the solver's field `defect`. Each
+// The coarse grids of `solve`, as the host and its kernels see them. Level 0 is the solver's field `defect`. Each
 // other level has some arrays of that field's type, all in one buffer.
 enum {
     KOSHI_SOURCE_ARRAY,
@@ -8,6 +8,9 @@ enum {
     KOSHI_GROUNDING,
     KOSHI_COUPLINGS
 };
+
+// On a GPU, the lanes of a work-group's row share a span of cells along x. A tile's margin is for two steps.
+enum { KOSHI_SPAN_LANES = 32, KOSHI_SPANS_A_GROUP = 4, KOSHI_GPU_STRETCH = 256, KOSHI_TILE_MARGIN = 2 };
 
 typedef enum {
     KOSHI_RESTRICT, // sums the finer level's residual and makes the first sweep from 0, or sums a coupling
@@ -20,6 +23,7 @@ typedef enum {
     KOSHI_GROUND,  // sums the terms in the cells' own values
     KOSHI_JOIN,    // the couplings on both sides of each face along an axis
     KOSHI_INVERT,
+    KOSHI_COMPARE, // finds the rows whose coefficients are typical
     KOSHI_PACK,
     KOSHI_UNPACK
 } KoshiMultigridAction;
@@ -27,7 +31,7 @@ typedef enum {
 typedef struct {
     int action, level; // the level that it writes
     int from, to;      // arrays
-    int part;          // an axis, a side, or how many arrays are packed
+    int part;          // an axis, a side, how many arrays are packed, or whether rows will be compared
     float weight;
 } KoshiMultigridStep;
 
@@ -39,6 +43,7 @@ typedef struct {
     float sweeps[2];
     int first[3], end[3]; // the cells that are packed
     long message;         // where those go
+    long slot;            // of its superstep, in a loop's scalars; 0 if it is in none
 } KoshiMultigridLaunch;
 
 // A level of a uniform grid. A cell is an aggregate of one or two of the finer level's along each axis.
@@ -50,6 +55,7 @@ typedef struct {
     int first_share[3], end_share[3];     // those that it sums from the finer level
     int periodic[3], wraps[3];            // a periodic axis wraps if this rank has all of it, and else has a halo
     int starts[3], parents[3], widths[3]; // tables: each cell's first child, its aggregate, and its relative width
+    int tile[3], tiles[3];                // the cells of a tile with its margins, and how many cover the level
     int is_paired;                        // along x, all but perhaps the last finer cell are
 } KoshiBoxLevel;
 

@@ -103,8 +103,8 @@ static void build_source(KoshiRun *run) {
     if (run->model->wants_strides && !run->interface->saves_binary)
         snprintf(strides, sizeof strides, " -DKOSHI_ROW=%ldL -DKOSHI_PLANE=%ldL -DKOSHI_VOLUME=%ldL",
                  run->domain->box.row, run->domain->box.plane, run->domain->box.volume);
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_WRAPS_PLANES=%d%s%s%s%s%s",
-             device->nvidia_generation, koshi_wraps_planes(run->domain),
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DKOSHI_NVIDIA=%d -DKOSHI_BY_CORES=%d%s%s%s%s%s",
+             device->nvidia_generation, koshi_works_by_cores(run->domain),
              run->domain->split && run->model->ray_count ? " -DKOSHI_SPLIT=1" : "",
              device->exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
              device->gpu ? "" : " -cl-denorms-are-zero", emulation, strides);

@@ -56,6 +56,10 @@ void koshi_leave_superstep(KoshiRun *run) {
     check_replay(run, NULL);
     supersteps->open = supersteps->reduced = NULL;
     for (int k = 0; superstep && k < supersteps->waiting; k++) {
+        if (superstep->calls[k].make) {
+            superstep->calls[k].make(run, superstep->calls[k].index);
+            continue;
+        }
         const KoshiRegion *region = &run->model->regions[superstep->calls[k].index];
         KoshiDomain *domain = &run->engine->domains[region->domain];
         memcpy(run->engine->queued_uniforms, slot_of(run, superstep, 0) + superstep->calls[k].offset,
@@ -86,16 +90,18 @@ static bool is_open_at(KoshiRun *run, const KoshiSuperstep *superstep, int calls
 void koshi_call_in_superstep(KoshiRun *run, int index, int place) {
     const KoshiSuperstep *superstep = &run->model->supersteps[index];
     const KoshiSuperstepCall *call = &superstep->calls[place];
-    const KoshiRegion *region = &run->model->regions[call->index];
-    KoshiDomain *domain = &run->engine->domains[region->domain];
     check_replay(run, superstep);
     if (!koshi_is_replaying(run) && !is_open_at(run, superstep, place)) {
-        koshi_call(run, call->index);
+        (call->make ? call->make : koshi_call)(run, call->index);
         return;
     }
+    run->supersteps->waiting++;
+    if (call->make)
+        return;
+    const KoshiRegion *region = &run->model->regions[call->index];
+    KoshiDomain *domain = &run->engine->domains[region->domain];
     domain->operations->note_call(domain, region, 0);
     memcpy(slot_of(run, superstep, 0) + call->offset, run->engine->queued_uniforms, call->size);
-    run->supersteps->waiting++;
 }
 
 // The supersteps after a halt are launched in vain, and a batch that ends too soon costs a wait. A loop tends to halt
@@ -123,6 +129,19 @@ static void send_scalars(KoshiRun *run, const KoshiSuperstep *superstep) {
     koshi_start_copy(state->scalars, 0, loop->slots + loop->stride, device, true);
 }
 
+// Each region makes one call, but the last makes all that are left.
+static void launch_superstep(KoshiRun *run, const KoshiSuperstep *superstep) {
+    for (int k = 0, made = 0; made < superstep->region_count; k++) {
+        if (k < superstep->call_count && superstep->calls[k].make) {
+            superstep->calls[k].make(run, superstep->calls[k].index);
+            continue;
+        }
+        const KoshiRegion *region = &run->model->regions[superstep->first_region + made++];
+        KoshiDomain *domain = &run->engine->domains[region->domain];
+        domain->operations->make_calls(domain, region, 1);
+    }
+}
+
 // Gives how many it has launched.
 static int launch_supersteps(KoshiRun *run, const KoshiSuperstep *superstep, int most,
                              const KoshiSuperstep **launched) {
@@ -135,12 +154,9 @@ static int launch_supersteps(KoshiRun *run, const KoshiSuperstep *superstep, int
          superstep = superstep_after(run, superstep)) {
         engine->slot = loop->slots + loop->stride * (size_t)count;
         launched[count++] = superstep;
-        for (int k = 0; k < superstep->region_count; k++) {
-            const KoshiRegion *region = &run->model->regions[superstep->first_region + k];
-            KoshiDomain *domain = &engine->domains[region->domain];
-            domain->operations->make_calls(domain, region, 1);
-        }
+        launch_superstep(run, superstep);
     }
+    engine->scalars = NULL;
     return count;
 }
 

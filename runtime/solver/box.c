@@ -1,7 +1,7 @@
 // Lays out the coarse grids of a uniform grid, sets up their coefficients, and launches their steps.
 #include "solver/box.h"
 
-enum { LANES = 32, ROWS = 8, GPU_STRETCH = 128, CELLS_FOR_A_CORE = 8192, ALIGNMENT = 16 };
+enum { CELLS_FOR_A_CORE = 8192, ALIGNMENT = 16, PROFILE_SLICES = 16, TILES_FOR_A_UNIT = 4 };
 
 static const KoshiBuffer *defect_buffer(const KoshiMultigrid *multigrid) {
     return koshi_field_copy(multigrid->domain->engine, multigrid->described->defect, 0)->buffer;
@@ -10,24 +10,28 @@ static const KoshiBuffer *defect_buffer(const KoshiMultigrid *multigrid) {
 static size_t groups_for(const KoshiMultigrid *multigrid, const int first[3], const int end[3]) {
     int64_t length = end[0] - first[0],
             rows = (int64_t)(end[1] - first[1]) * (end[2] - first[2]) * multigrid->launch.components;
-    if (koshi_works_by_cores(multigrid))
+    if (koshi_works_by_cores(multigrid->domain))
         return (size_t)koshi_clamp_int(length * rows / CELLS_FOR_A_CORE, 1, multigrid->domain->device->units);
-    return (size_t)koshi_clamp_int(((length + GPU_STRETCH - 1) / GPU_STRETCH * rows + ROWS - 1) / ROWS, 1, UINT16_MAX);
+    return (size_t)((length + KOSHI_GPU_STRETCH - 1) / KOSHI_GPU_STRETCH * rows / KOSHI_SPANS_A_GROUP + 1);
+}
+
+static void launch_groups(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, const int group[2],
+                          const size_t groups[3], const KoshiBuffer *last) {
+    koshi_launch_helper(multigrid->domain->queue, name, group, groups,
+                        KOSHI_ARGUMENTS(KOSHI_PASS(launch), koshi_passed_buffer(multigrid->levels),
+                                        koshi_passed_buffer(multigrid->tables), koshi_passed_buffer(multigrid->data),
+                                        koshi_passed_buffer(defect_buffer(multigrid)), koshi_passed_buffer(last)));
 }
 
 static void launch_kernel(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, size_t groups,
-                          const KoshiPassed last) {
-    bool by_rows = koshi_works_by_cores(multigrid);
-    koshi_launch_helper(multigrid->domain->queue, name, (int[]){by_rows ? 1 : LANES, by_rows ? 1 : ROWS},
-                        (size_t[]){1, groups, 1},
-                        KOSHI_ARGUMENTS(KOSHI_PASS(launch), koshi_passed_buffer(multigrid->levels),
-                                        koshi_passed_buffer(multigrid->tables), koshi_passed_buffer(multigrid->data),
-                                        koshi_passed_buffer(defect_buffer(multigrid)), last));
+                          const KoshiBuffer *last) {
+    bool by_cores = koshi_works_by_cores(multigrid->domain);
+    launch_groups(multigrid, name, launch, (int[]){by_cores ? 1 : KOSHI_SPAN_LANES, by_cores ? 1 : KOSHI_SPANS_A_GROUP},
+                  (size_t[]){groups, 1, 1}, last);
 }
 
 void koshi_launch_on_cells(KoshiMultigrid *multigrid, KoshiMultigridLaunch launch, const KoshiBuffer *messages) {
-    launch_kernel(multigrid, "koshi_set_up_level", launch, groups_for(multigrid, launch.first, launch.end),
-                  koshi_passed_buffer(messages));
+    launch_kernel(multigrid, "koshi_set_up_level", launch, groups_for(multigrid, launch.first, launch.end), messages);
 }
 
 static KoshiMultigridLaunch launch_of(const KoshiMultigrid *multigrid, KoshiMultigridStep step, const int first[3],
@@ -84,6 +88,32 @@ static long lay_out_level(const KoshiMultigrid *multigrid, KoshiBoxLevel *level,
     return start + ALIGNMENT + level->array * (KOSHI_COUPLINGS + 2 * dims);
 }
 
+// Gives how many tiles cover the level. An axis that is cut has margins.
+static double cut_into_tiles(KoshiBoxLevel *level, int items) {
+    int *tile = level->tile;
+    double count = 1;
+    for (int axis = 0; axis < 3; axis++)
+        tile[axis] = (int)koshi_min_int(level->cells[axis], items);
+    while ((int64_t)tile[0] * tile[1] * tile[2] > items)
+        tile[tile[2] >= tile[1] && tile[2] >= tile[0] ? 2 : tile[1] >= tile[0]]--;
+    for (int axis = 0; axis < 3; axis++) {
+        int own = tile[axis] - (tile[axis] < level->cells[axis] ? 2 * KOSHI_TILE_MARGIN : 0);
+        if (own < 1)
+            return INFINITY;
+        count *= level->tiles[axis] = (level->cells[axis] - 1) / own + 1;
+    }
+    return count;
+}
+
+// A tile sums its cells from the finer level, so this rank must have all of that.
+static bool shares_launches(const KoshiMultigrid *multigrid, int index) {
+    KoshiBoxLevel *level = &multigrid->box->levels[index];
+    if (!multigrid->described->tile_items)
+        return koshi_works_by_cores(multigrid->domain) && koshi_is_small_level(multigrid, koshi_level_cells(level));
+    double tiles = cut_into_tiles(level, multigrid->described->tile_items) * multigrid->launch.components;
+    return index > multigrid->box->split_levels && tiles <= TILES_FOR_A_UNIT * multigrid->domain->device->units;
+}
+
 static void lay_out_levels(KoshiMultigrid *multigrid) {
     KoshiBoxGrids *grids = multigrid->box;
     KoshiDomain *domain = multigrid->domain;
@@ -93,7 +123,7 @@ static void lay_out_levels(KoshiMultigrid *multigrid) {
     multigrid->first_small = (int)koshi_max_int(grids->split_levels, 1);
     for (int k = 1; k < multigrid->launch.levels; k++) {
         values = lay_out_level(multigrid, &grids->levels[k], values);
-        if (!koshi_is_small_level(multigrid, koshi_level_cells(&grids->levels[k])))
+        if (!shares_launches(multigrid, k))
             multigrid->first_small = (int)koshi_max_int(multigrid->first_small, k + 1);
     }
     double bytes = (double)koshi_type_size(multigrid->type) * (double)values,
@@ -123,10 +153,12 @@ static void take_profiles(KoshiMultigrid *multigrid, int along) {
         koshi_grow(multigrid->domain->queue, &grids->messages[1], profile_bytes(multigrid));
         koshi_clear(grids->messages[1], 0, profile_bytes(multigrid));
     }
+    int slices = koshi_works_by_cores(multigrid->domain) ? 1 : PROFILE_SLICES;
     long place = 2L * along * ((long)finest->cells[0] + finest->cells[1] + finest->cells[2]);
     for (int axis = 0; axis < multigrid->domain->grid->dims; place += 2L * finest->cells[axis++]) {
-        KoshiMultigridLaunch launch = launch_of(multigrid, (KoshiMultigridStep){KOSHI_PROFILE, .part = axis},
-                                                (int[]){finest->first[axis], 0, 0}, (int[]){finest->end[axis], 1, 1});
+        KoshiMultigridLaunch launch =
+            launch_of(multigrid, (KoshiMultigridStep){KOSHI_PROFILE, .part = axis}, (int[]){finest->first[axis], 0, 0},
+                      (int[]){finest->end[axis], slices, 1});
         launch.message = place;
         koshi_launch_on_cells(multigrid, launch, grids->messages[1]);
     }
@@ -158,8 +190,7 @@ static void aggregate(KoshiMultigrid *multigrid, int index, int array) {
     if (step.action == KOSHI_GROUND)
         koshi_launch_on_cells(multigrid, launch, NULL);
     else
-        launch_kernel(multigrid, "koshi_cycle", launch, groups_for(multigrid, launch.first, launch.end),
-                      (KoshiPassed){0});
+        launch_kernel(multigrid, "koshi_cycle", launch, groups_for(multigrid, launch.first, launch.end), NULL);
 }
 
 static void finish_level(KoshiMultigrid *multigrid, int index) {
@@ -173,9 +204,13 @@ static void finish_level(KoshiMultigrid *multigrid, int index) {
         launch.first[axis] -= !level->wraps[axis];
         koshi_launch_on_cells(multigrid, launch, NULL);
     }
-    koshi_launch_on_cells(
-        multigrid, launch_of(multigrid, (KoshiMultigridStep){KOSHI_INVERT, .level = index}, level->first, level->end),
-        NULL);
+    KoshiMultigridLaunch launch =
+        launch_of(multigrid, (KoshiMultigridStep){KOSHI_INVERT, index, .part = index < multigrid->first_small},
+                  level->first, level->end);
+    koshi_launch_on_cells(multigrid, launch, NULL);
+    launch.step.action = KOSHI_COMPARE;
+    if (launch.step.part)
+        koshi_launch_on_cells(multigrid, launch, NULL);
 }
 
 static void take_coefficients(KoshiMultigrid *multigrid, int part) {
@@ -198,8 +233,21 @@ static void take_coefficients(KoshiMultigrid *multigrid, int part) {
 
 // ---- The cycle
 
+// A level's three steps down, or up, are a launch. The levels that are one tile each share one.
+static void take_steps_in_tiles(KoshiMultigrid *multigrid, KoshiMultigridLaunch launch) {
+    int end = launch.end_step, steps = 6 * (launch.levels - 1);
+    for (; launch.first_step < end; launch.first_step = launch.end_step) {
+        const int *tiles = multigrid->box->levels[koshi_step_of_cycle(&launch, launch.first_step).level].tiles;
+        size_t count = (size_t)tiles[0] * (size_t)tiles[1] * (size_t)tiles[2];
+        launch.end_step = count == 1 ? steps - launch.first_step : launch.first_step + 3;
+        launch_groups(multigrid, "koshi_cycle_in_tiles", launch, (int[]){multigrid->described->tile_items, 1},
+                      (size_t[]){count, (size_t)launch.components, 1}, multigrid->domain->engine->scalars);
+    }
+}
+
 static void take_steps(KoshiMultigrid *multigrid, int first, int end) {
     const KoshiBoxGrids *grids = multigrid->box;
+    KoshiEngine *engine = multigrid->domain->engine;
     KoshiMultigridLaunch launch = multigrid->launch;
     KoshiMultigridStep step = koshi_step_of_cycle(&launch, first);
     const KoshiBoxLevel *level = &grids->levels[step.level];
@@ -210,12 +258,16 @@ static void take_steps(KoshiMultigrid *multigrid, int first, int end) {
         koshi_exchange_level(multigrid, read, step.from, 1);
     launch.first_step = first;
     launch.end_step = end;
-    launch_kernel(multigrid, "koshi_cycle", launch,
-                  end > first + 1 ? 1 : groups_for(multigrid, level->first, level->end), (KoshiPassed){0});
+    launch.slot = engine->scalars ? (long)engine->slot : 0;
+    if (end > first + 1 && multigrid->described->tile_items)
+        take_steps_in_tiles(multigrid, launch);
+    else
+        launch_kernel(multigrid, "koshi_cycle", launch,
+                      end > first + 1 ? 1 : groups_for(multigrid, level->first, level->end), engine->scalars);
     if (step.action == KOSHI_RESTRICT && step.level == grids->split_levels)
         koshi_exchange_level(multigrid, step.level, KOSHI_SOURCE_ARRAY, 2);
-    if (step.level == 0)
-        memset(koshi_field_copy(multigrid->domain->engine, multigrid->described->defect, 0)->halo, 0, sizeof(int[3]));
+    if (koshi_step_of_cycle(&launch, end - 1).level == 0)
+        memset(koshi_field_copy(engine, multigrid->described->defect, 0)->halo, 0, sizeof(int[3]));
 }
 
 const KoshiMultigridOperations koshi_box_multigrid = {.take_coefficients = take_coefficients, .take_steps = take_steps};

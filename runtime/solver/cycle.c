@@ -1,5 +1,4 @@
 // The V-cycle over the coarse grids of any kind of domain.
-#include "domain/box/box.h"
 #include "solver/multigrid.h"
 
 enum { SMALL_ON_GPU = 1024, SMALL_ON_CPU = 20000 };
@@ -21,21 +20,13 @@ bool koshi_is_small_level(const KoshiMultigrid *multigrid, int64_t cells) {
     return cells * multigrid->launch.components <= (multigrid->domain->device->gpu ? SMALL_ON_GPU : SMALL_ON_CPU);
 }
 
-bool koshi_works_by_cores(const KoshiMultigrid *multigrid) {
-    return koshi_wraps_planes(multigrid->domain);
-}
-
-// The steps between the small levels are one launch. Those that join them to a larger level are launched alone.
+// The steps between the small levels are taken together. Unless they are in tiles, those that join them to a larger
+// level are launched alone.
 void koshi_take_cycle(KoshiMultigrid *multigrid) {
-    int steps = 6 * (multigrid->launch.levels - 1), large = 3 * (multigrid->first_small - 1) + 1;
+    int steps = 6 * (multigrid->launch.levels - 1),
+        large = 3 * (multigrid->first_small - 1) + !multigrid->described->tile_items;
     for (int first = 0, end; first < steps; first = end) {
         end = first == large && 2 * large < steps ? steps - large : first + 1;
         multigrid->described->multigrid->take_steps(multigrid, first, end);
     }
-}
-
-// A new buffer, so that launches still queued keep the old one and nothing waits.
-void koshi_upload(KoshiQueue *queue, KoshiBuffer **buffer, const void *contents, size_t size) {
-    koshi_free(buffer);
-    *buffer = koshi_allocate(queue, size, contents);
 }

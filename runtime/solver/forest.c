@@ -86,7 +86,7 @@ static void take_coefficients(KoshiMultigrid *multigrid, int part) {
 static void launch_kernel(const KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, int64_t nodes,
                           const KoshiPassed more[3]) {
     const KoshiDomain *domain = multigrid->domain;
-    bool by_cores = koshi_works_by_cores(multigrid);
+    bool by_cores = koshi_works_by_cores(multigrid->domain);
     int64_t groups = by_cores ? koshi_clamp_int(nodes / NODES_FOR_A_CORE, 1, domain->device->units) : nodes / GROUP + 1;
     koshi_launch_helper(domain->queue, name, (int[]){by_cores ? 1 : GROUP, 1}, (size_t[]){(size_t)groups, 1, 1},
                         KOSHI_ARGUMENTS(KOSHI_PASS(launch), koshi_passed_buffer(multigrid->levels),

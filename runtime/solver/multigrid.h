@@ -10,7 +10,7 @@ typedef struct {
     const KoshiSolver *described;
     KoshiMultigridLaunch launch; // what all launches share; it has no levels while there is no need of any
     KoshiType type;              // of the levels' values
-    int first_small;             // the first of the levels that one work-group takes in one launch
+    int first_small;             // the first of the levels whose steps share launches
     KoshiBuffer *levels, *tables, *data;
     struct KoshiBoxGrids *box;
     struct KoshiGraphs *graphs;
@@ -27,7 +27,5 @@ struct KoshiMultigridOperations {
 void koshi_open_multigrid(KoshiMultigrid *multigrid, KoshiDomain *domain, const KoshiSolver *described);
 void koshi_take_cycle(KoshiMultigrid *multigrid);
 bool koshi_is_small_level(const KoshiMultigrid *multigrid, int64_t cells);
-bool koshi_works_by_cores(const KoshiMultigrid *multigrid); // so that a work-group is one work-item
-void koshi_upload(KoshiQueue *queue, KoshiBuffer **buffer, const void *contents, size_t size);
 
 #endif

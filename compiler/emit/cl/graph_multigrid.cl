@@ -1,6 +1,6 @@
 // The coarse grids of a refined grid, which are graphs. A work-item of a CPU takes one stretch of the nodes, and those
 // of a GPU take turns.
-#if KOSHI_WRAPS_PLANES
+#if KOSHI_BY_CORES
 #define KOSHI_EACH(k, count)                                                                                           \
     for (long k = (count) * (long)get_global_id(0) / (long)get_global_size(0),                                         \
               end = (count) * ((long)get_global_id(0) + 1) / (long)get_global_size(0);                                 \

@@ -1,6 +1,6 @@
 // Fills the halo on both sides of a periodic axis. `work` counts the two halves as one; either may be deeper than the
 // box is long.
-#if KOSHI_WRAPS_PLANES
+#if KOSHI_BY_CORES
 // On a CPU a work-item takes a plane of one element, so that it copies whole rows in the order of memory.
 #define KOSHI_WRAP(type)                                                                                               \
     kernel void koshi_wrap_##type(const KoshiBox box, const KoshiWork work, global type *field, int elements,          \

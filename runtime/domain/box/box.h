@@ -40,7 +40,6 @@ typedef struct KoshiRoutes {
 void koshi_plan_routes(KoshiDomain *domain, KoshiRoutes *routes); // for its depth
 
 // ---- halos.c: all collective
-bool koshi_wraps_planes(const KoshiDomain *domain); // which form of the kernel fills a periodic halo
 void koshi_need_halo(KoshiDomain *domain, int field, KoshiCopy *copy, const int depth[3]); // by the next exchange
 KoshiExchange *koshi_plan_halos(KoshiDomain *domain);                                      // NULL if none are needed
 void koshi_fetch_halos(KoshiDomain *domain);

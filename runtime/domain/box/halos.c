@@ -17,16 +17,12 @@ typedef struct KoshiHalos {
 } KoshiHalos;
 
 // Code for a GPU keeps the GPU's way on a CPU too, where the tests can run it.
-bool koshi_wraps_planes(const KoshiDomain *domain) {
-    return domain->device->cpu && strcmp(domain->model->target, "gpu") != 0;
-}
-
 // Axis by axis, each over the halos of those before it, which fills the corners.
 static void wrap_halo(KoshiDomain *domain, const KoshiField *field, KoshiCopy *copy, const int depth[3]) {
     static const char *const helpers[] = {"koshi_wrap_uchar", "koshi_wrap_ushort", "koshi_wrap_uint",
                                           "koshi_wrap_ulong"};
     KoshiBox box = koshi_box_of(domain, copy);
-    bool planes = koshi_wraps_planes(domain);
+    bool planes = koshi_works_by_cores(domain);
     const int group[2] = {planes ? 1 : 16, planes ? 1 : 4};
     int width = __builtin_ctzl(koshi_type_size(field->type));
     KoshiWork work = {.count = {domain->box.extent[0], domain->box.extent[1], domain->box.extent[2]}};
