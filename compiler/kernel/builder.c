@@ -284,13 +284,23 @@ static Expr *place_maths(Rewriter *rewriter, const Expr *call) {
     return NULL;
 }
 
+// A wall's cases are narrowed one by one, so that the floats of a field are not widened only to be chosen among.
+static Expr *place_as_float(Rewriter *rewriter, Expr *value) {
+    bool is_at_wall = value->op == OP_SELECT && value->args[0]->op == OP_NEAR;
+    if (value->type != KOSHI_F64 || (!is_at_wall && value->op != OP_NEGATE))
+        return convert(KOSHI_F32, ir_rewrite(rewriter, value));
+    Expr *first = ir_cast(KOSHI_F32, value->args[is_at_wall]);
+    return ir_rewrite(rewriter, is_at_wall ? ir_select(value->args[0], first, ir_cast(KOSHI_F32, value->args[2]))
+                                           : ir_unary(OP_NEGATE, first));
+}
+
 static Expr *place_leaf(Rewriter *rewriter, Expr *expr) {
     const Place *place = rewriter->data;
     Builder *builder = place->builder;
     int axis = (int)expr->integer;
     builder->program->uses_fp64 |= expr->type == KOSHI_F64;
     switch (expr->op) {
-    case OP_CAST: return expr->type == KOSHI_F32 ? convert(KOSHI_F32, ir_rewrite(rewriter, expr->args[0])) : NULL;
+    case OP_CAST: return expr->type == KOSHI_F32 ? place_as_float(rewriter, expr->args[0]) : NULL;
     case OP_LOAD: return is_reflected(expr) ? place_reflected_load(rewriter, expr) : place_load(place, expr);
     case OP_TABLE: return place_table(rewriter, expr);
     case OP_MATH: return place_maths(rewriter, expr);

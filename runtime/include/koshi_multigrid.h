@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
     KoshiMultigridStep step;
     int first_step, end_step;
+    int first_group, groups; // of tiles: the first in this launch, and how many the whole cycle has
     int levels, components, is_symmetric;
     float sweeps[2];
     int first[3], end[3]; // the cells that are packed
@@ -56,6 +57,7 @@ typedef struct {
     int periodic[3], wraps[3];            // a periodic axis wraps if this rank has all of it, and else has a halo
     int starts[3], parents[3], widths[3]; // tables: each cell's first child, its aggregate, and its relative width
     int tile[3], tiles[3];                // the cells of a tile with its margins, and how many cover the level
+    int end_group, first_item;            // the work-groups so far on the way down; where its cells start in one
     int is_paired;                        // along x, all but perhaps the last finer cell are
 } KoshiBoxLevel;
 

@@ -1,7 +1,7 @@
 // Lays out the coarse grids of a uniform grid, sets up their coefficients, and launches their steps.
 #include "solver/box.h"
 
-enum { CELLS_FOR_A_CORE = 8192, ALIGNMENT = 16, PROFILE_SLICES = 16, TILES_FOR_A_UNIT = 4 };
+enum { CELLS_FOR_A_CORE = 8192, ALIGNMENT = 16, PROFILE_SLICES = 16 };
 
 static const KoshiBuffer *defect_buffer(const KoshiMultigrid *multigrid) {
     return koshi_field_copy(multigrid->domain->engine, multigrid->described->defect, 0)->buffer;
@@ -15,8 +15,8 @@ static size_t groups_for(const KoshiMultigrid *multigrid, const int first[3], co
     return (size_t)((length + KOSHI_GPU_STRETCH - 1) / KOSHI_GPU_STRETCH * rows / KOSHI_SPANS_A_GROUP + 1);
 }
 
-static void launch_groups(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, const int group[2],
-                          const size_t groups[3], const KoshiBuffer *last) {
+void koshi_launch_groups(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, const int group[2],
+                         const size_t groups[3], const KoshiBuffer *last) {
     koshi_launch_helper(multigrid->domain->queue, name, group, groups,
                         KOSHI_ARGUMENTS(KOSHI_PASS(launch), koshi_passed_buffer(multigrid->levels),
                                         koshi_passed_buffer(multigrid->tables), koshi_passed_buffer(multigrid->data),
@@ -26,8 +26,9 @@ static void launch_groups(KoshiMultigrid *multigrid, const char *name, KoshiMult
 static void launch_kernel(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, size_t groups,
                           const KoshiBuffer *last) {
     bool by_cores = koshi_works_by_cores(multigrid->domain);
-    launch_groups(multigrid, name, launch, (int[]){by_cores ? 1 : KOSHI_SPAN_LANES, by_cores ? 1 : KOSHI_SPANS_A_GROUP},
-                  (size_t[]){groups, 1, 1}, last);
+    koshi_launch_groups(multigrid, name, launch,
+                        (int[]){by_cores ? 1 : KOSHI_SPAN_LANES, by_cores ? 1 : KOSHI_SPANS_A_GROUP},
+                        (size_t[]){groups, 1, 1}, last);
 }
 
 void koshi_launch_on_cells(KoshiMultigrid *multigrid, KoshiMultigridLaunch launch, const KoshiBuffer *messages) {
@@ -88,30 +89,11 @@ static long lay_out_level(const KoshiMultigrid *multigrid, KoshiBoxLevel *level,
     return start + ALIGNMENT + level->array * (KOSHI_COUPLINGS + 2 * dims);
 }
 
-// Gives how many tiles cover the level. An axis that is cut has margins.
-static double cut_into_tiles(KoshiBoxLevel *level, int items) {
-    int *tile = level->tile;
-    double count = 1;
-    for (int axis = 0; axis < 3; axis++)
-        tile[axis] = (int)koshi_min_int(level->cells[axis], items);
-    while ((int64_t)tile[0] * tile[1] * tile[2] > items)
-        tile[tile[2] >= tile[1] && tile[2] >= tile[0] ? 2 : tile[1] >= tile[0]]--;
-    for (int axis = 0; axis < 3; axis++) {
-        int own = tile[axis] - (tile[axis] < level->cells[axis] ? 2 * KOSHI_TILE_MARGIN : 0);
-        if (own < 1)
-            return INFINITY;
-        count *= level->tiles[axis] = (level->cells[axis] - 1) / own + 1;
-    }
-    return count;
-}
-
-// A tile sums its cells from the finer level, so this rank must have all of that.
 static bool shares_launches(const KoshiMultigrid *multigrid, int index) {
-    KoshiBoxLevel *level = &multigrid->box->levels[index];
-    if (!multigrid->described->tile_items)
-        return koshi_works_by_cores(multigrid->domain) && koshi_is_small_level(multigrid, koshi_level_cells(level));
-    double tiles = cut_into_tiles(level, multigrid->described->tile_items) * multigrid->launch.components;
-    return index > multigrid->box->split_levels && tiles <= TILES_FOR_A_UNIT * multigrid->domain->device->units;
+    if (multigrid->described->tile_items)
+        return koshi_cut_into_tiles(multigrid, index);
+    return koshi_works_by_cores(multigrid->domain) &&
+           koshi_is_small_level(multigrid, koshi_level_cells(&multigrid->box->levels[index]));
 }
 
 static void lay_out_levels(KoshiMultigrid *multigrid) {
@@ -119,13 +101,15 @@ static void lay_out_levels(KoshiMultigrid *multigrid) {
     KoshiDomain *domain = multigrid->domain;
     koshi_choose_aggregates(multigrid);
     koshi_share_levels(multigrid);
-    long values = 0;
+    long values = (multigrid->launch.components / ALIGNMENT + 1L) * ALIGNMENT; // for the counts of finished tiles
     multigrid->first_small = (int)koshi_max_int(grids->split_levels, 1);
     for (int k = 1; k < multigrid->launch.levels; k++) {
         values = lay_out_level(multigrid, &grids->levels[k], values);
         if (!shares_launches(multigrid, k))
             multigrid->first_small = (int)koshi_max_int(multigrid->first_small, k + 1);
     }
+    if (multigrid->described->tile_items)
+        koshi_number_tiles(multigrid);
     double bytes = (double)koshi_type_size(multigrid->type) * (double)values,
            more = bytes - (multigrid->data ? (double)multigrid->data->size : 0);
     domain->engine->field_bytes += fmax(more, 0);
@@ -233,18 +217,6 @@ static void take_coefficients(KoshiMultigrid *multigrid, int part) {
 
 // ---- The cycle
 
-// A level's three steps down, or up, are a launch. The levels that are one tile each share one.
-static void take_steps_in_tiles(KoshiMultigrid *multigrid, KoshiMultigridLaunch launch) {
-    int end = launch.end_step, steps = 6 * (launch.levels - 1);
-    for (; launch.first_step < end; launch.first_step = launch.end_step) {
-        const int *tiles = multigrid->box->levels[koshi_step_of_cycle(&launch, launch.first_step).level].tiles;
-        size_t count = (size_t)tiles[0] * (size_t)tiles[1] * (size_t)tiles[2];
-        launch.end_step = count == 1 ? steps - launch.first_step : launch.first_step + 3;
-        launch_groups(multigrid, "koshi_cycle_in_tiles", launch, (int[]){multigrid->described->tile_items, 1},
-                      (size_t[]){count, (size_t)launch.components, 1}, multigrid->domain->engine->scalars);
-    }
-}
-
 static void take_steps(KoshiMultigrid *multigrid, int first, int end) {
     const KoshiBoxGrids *grids = multigrid->box;
     KoshiEngine *engine = multigrid->domain->engine;
@@ -260,7 +232,7 @@ static void take_steps(KoshiMultigrid *multigrid, int first, int end) {
     launch.end_step = end;
     launch.slot = engine->scalars ? (long)engine->slot : 0;
     if (end > first + 1 && multigrid->described->tile_items)
-        take_steps_in_tiles(multigrid, launch);
+        koshi_take_steps_in_tiles(multigrid, launch);
     else
         launch_kernel(multigrid, "koshi_cycle", launch,
                       end > first + 1 ? 1 : groups_for(multigrid, level->first, level->end), engine->scalars);

@@ -28,6 +28,13 @@ void koshi_choose_aggregates(KoshiMultigrid *multigrid); // for those, with the 
 
 // ---- box.c
 void koshi_launch_on_cells(KoshiMultigrid *multigrid, KoshiMultigridLaunch launch, const KoshiBuffer *messages);
+void koshi_launch_groups(KoshiMultigrid *multigrid, const char *name, KoshiMultigridLaunch launch, const int group[2],
+                         const size_t groups[3], const KoshiBuffer *last);
+
+// ---- box_tiles.c
+bool koshi_cut_into_tiles(const KoshiMultigrid *multigrid, int level); // false if it is better off without
+void koshi_number_tiles(KoshiMultigrid *multigrid);
+void koshi_take_steps_in_tiles(KoshiMultigrid *multigrid, KoshiMultigridLaunch launch);
 
 // ---- box_ranks.c
 void koshi_share_levels(KoshiMultigrid *multigrid);

@@ -158,9 +158,9 @@ KOSHI_INLINE void koshi_find_children(KoshiChildren *children, global const Kosh
     children->high = side != 0;
 }
 
-KOSHI_INLINE KoshiCoarse koshi_sum_of_children(const KoshiChildren *children, global const int *starts) {
-    const KoshiCoarse first = koshi_column_sum(children, starts[0]), last = koshi_column_sum(children, starts[1] - 1);
-    return starts[1] > starts[0] + 1 ? children->low * first + children->high * last : first;
+KOSHI_INLINE KoshiCoarse koshi_sum_of_children(const KoshiChildren *children, int first, int last) {
+    const KoshiCoarse low = koshi_column_sum(children, first), high = koshi_column_sum(children, last);
+    return last > first ? children->low * low + children->high * high : low;
 }
 
 KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global const int *tables,
@@ -184,7 +184,7 @@ KOSHI_INLINE void koshi_restrict_span(global const KoshiBoxLevel *level, global 
     span.first = paired;
 #endif
     global const int *starts = tables + level->starts[0];
-    KOSHI_STORE(i, span, koshi_sum_of_children(&children, starts + i),
+    KOSHI_STORE(i, span, koshi_sum_of_children(&children, starts[i], starts[i + 1] - 1),
                 first_sweep[i] = step.weight * relaxations[i] * (sums[i] = found))
 }
 
