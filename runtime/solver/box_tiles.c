@@ -60,7 +60,7 @@ void koshi_take_steps_in_tiles(KoshiMultigrid *multigrid, KoshiMultigridLaunch l
     const KoshiDomain *domain = multigrid->domain;
     launch.step.level = multigrid->first_small;
     for (int end; launch.first_group < launch.groups; launch.first_group = end) {
-        end = domain->device->nvidia_generation ? launch.groups : end_of_level(multigrid, launch.first_group);
+        end = domain->device->nvidia_generation >= 7 ? launch.groups : end_of_level(multigrid, launch.first_group);
         koshi_launch_groups(multigrid, "koshi_cycle_in_tiles", launch, (int[]){multigrid->described->tile_items, 1},
                             (size_t[]){(size_t)(end - launch.first_group) * (size_t)launch.components, 1, 1},
                             domain->engine->scalars);

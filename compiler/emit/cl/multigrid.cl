@@ -4,7 +4,7 @@ typedef struct {
     int first, end, j, k, component;
 } KoshiSpan;
 
-// KOSHI_STORE gives `use` each cell's `value`, as `found`. A GPU starts the loads of four cells before it stores any.
+// KOSHI_STORE gives `use` each cell's `value`, as `found`. A GPU starts the loads of two cells before it stores any.
 #if KOSHI_BY_CORES
 #define KOSHI_STRETCH 4096
 #define KOSHI_ALONG(i, span) for (int i = (span).first; i < (span).end; i++)
@@ -17,13 +17,13 @@ typedef struct {
 #define KOSHI_STRETCH KOSHI_GPU_STRETCH
 #define KOSHI_ALONG(i, span) for (int i = (span).first + get_local_id(0); i < (span).end; i += KOSHI_SPAN_LANES)
 #define KOSHI_STORE(i, span, value, use)                                                                               \
-    for (int start = (span).first + get_local_id(0); start < (span).end; start += 4 * KOSHI_SPAN_LANES) {              \
-        KoshiCoarse values[4];                                                                                         \
-        _Pragma("unroll") for (int k = 0; k < 4; k++) {                                                                \
+    for (int start = (span).first + get_local_id(0); start < (span).end; start += 2 * KOSHI_SPAN_LANES) {              \
+        KoshiCoarse values[2];                                                                                         \
+        _Pragma("unroll") for (int k = 0; k < 2; k++) {                                                                \
             const int i = min(start + k * KOSHI_SPAN_LANES, (span).end - 1);                                           \
             values[k] = value;                                                                                         \
         }                                                                                                              \
-        _Pragma("unroll") for (int k = 0; k < 4; k++) {                                                                \
+        _Pragma("unroll") for (int k = 0; k < 2; k++) {                                                                \
             const int i = start + k * KOSHI_SPAN_LANES;                                                                \
             const KoshiCoarse found = values[k];                                                                       \
             if (i < (span).end)                                                                                        \
@@ -44,14 +44,14 @@ KOSHI_INLINE long koshi_toward(global const KoshiBoxLevel *level, int axis, int 
 }
 
 // Most rows of many problems have the same coefficients. Those all read one row's, which stay in the cache. The padding
-// before a row's relaxations says whether it is such a one.
+// before a row's sources says whether it is such a one.
 KOSHI_INLINE long koshi_typical_row(global const KoshiBoxLevel *level, int component) {
     return koshi_row_place(level, 0, component, level->first[1] + (level->end[1] - level->first[1]) / 3,
                            level->first[2] + (level->end[2] - level->first[2]) / 3);
 }
 
 KOSHI_INLINE long koshi_likeness(global const KoshiBoxLevel *level) {
-    return KOSHI_RELAXATIONS * level->array + level->first[0] - 1;
+    return KOSHI_SOURCE_ARRAY * level->array + level->first[0] - 1;
 }
 
 KOSHI_INLINE global const KoshiCoarse *koshi_coefficients_of(global const KoshiBoxLevel *level,
@@ -99,6 +99,14 @@ KOSHI_INLINE KoshiCoarse koshi_relaxed_in_row(const KoshiRelaxedRow *row, int i,
     return koshi_relaxed(&equation, row->sources[i], row->old[i], beside, step);
 }
 
+// A span has too few loads in flight to keep a GPU's memory busy. So each brings a far later one's into the cache.
+KOSHI_INLINE void koshi_prefetch_span(const KoshiRelaxedRow *row, int first) {
+    enum { AHEAD = 1 << 20, HALF = KOSHI_SPAN_LANES / 2, APART = KOSHI_GPU_STRETCH / (HALF - 2) + 1 };
+    const int lane = get_local_id(0);
+    if (row->array > AHEAD)
+        koshi_prefetch((lane < HALF ? row->sources : row->old) + first + AHEAD + lane % HALF * APART);
+}
+
 KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global KoshiCoarse *data, KoshiMultigridStep step,
                                    KoshiSpan span) {
     global KoshiCoarse *start = data + koshi_row_place(level, 0, span.component, span.j, span.k);
@@ -111,6 +119,8 @@ KOSHI_INLINE void koshi_relax_span(global const KoshiBoxLevel *level, global Kos
     global KoshiCoarse *result = start + step.to * row.array;
 #if KOSHI_BY_CORES
     KOSHI_VECTORISE
+#else
+    koshi_prefetch_span(&row, span.first);
 #endif
     KOSHI_STORE(i, span, koshi_relaxed_in_row(&row, i, -1, 1, step), result[i] = found)
     // The ends of a periodic row are done again, with their true neighbours.

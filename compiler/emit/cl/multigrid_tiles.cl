@@ -120,8 +120,8 @@ KOSHI_INLINE void koshi_visit(const KoshiTileCell *cell, const KoshiTileWork *wo
 
 // OpenCL's own fence orders only what one work-group sees. Other devices have a launch for each level.
 KOSHI_INLINE void koshi_fence_device(void) {
-#if KOSHI_NVIDIA
-    asm volatile("membar.gl;" ::: "memory");
+#if KOSHI_NVIDIA >= 7
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
 #endif
 }
 
@@ -130,8 +130,7 @@ kernel void KOSHI_A_TILE koshi_cycle_in_tiles(KoshiMultigridLaunch launch, globa
                                               global const int *restrict tables, global KoshiCoarse *data,
                                               global KoshiCoarse *field, global const long *restrict scalars) {
     local KoshiCoarse before[KOSHI_TILE_ITEMS], after[KOSHI_TILE_ITEMS];
-    if (koshi_has_halted(scalars, &launch))
-        return;
+    const bool has_halted = koshi_has_halted(scalars, &launch);
     const uint number = get_group_id(0), component = number % launch.components;
     const int group = launch.first_group + number / launch.components, mirrored = min(group, launch.groups - 1 - group);
     const bool descends = group == mirrored, rises = launch.groups - 1 - group == mirrored;
@@ -146,6 +145,8 @@ kernel void KOSHI_A_TILE koshi_cycle_in_tiles(KoshiMultigridLaunch launch, globa
     KoshiTileWork work;
     if (cell.exists)
         koshi_prepare_cell(&work, &cell, levels + cell.level, tables, data, field);
+    if (has_halted)
+        return;
 
     volatile global int *finished = (global int *)data + component;
     const int awaited = descends ? levels[first - 1].end_group : launch.groups - levels[first].end_group;

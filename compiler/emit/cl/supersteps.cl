@@ -14,8 +14,8 @@ KOSHI_INLINE int koshi_member(void) {
 
 // ---- A work-item's share of a reduction, on a GPU
 
-// The lanes of a warp join their shares where all 32 come together. In code that only some of them reach, NVIDIA's
-// compiler has given `redux` values from lanes outside its mask.
+// The lanes of a warp join their shares where all 32 come together. In a function that only some of them called,
+// `redux` gave wrong sums on an H100.
 #if KOSHI_NVIDIA >= 8
 KOSHI_INLINE uint koshi_sum_of_warp(uint value) {
     asm volatile("redux.sync.add.u32 %0, %0, -1;" : "+r"(value));
@@ -62,34 +62,24 @@ KOSHI_INLINE void koshi_group_total_clear(local KoshiGridTotal *group) {
 
 // Local memory adds only 32 bits in one operation. A wider sum would spin while other work-items add theirs.
 KOSHI_INLINE void koshi_add_to_group(local long *sum, long value) {
-    const uint low = value, before = atomic_add((local uint *)sum, low);
-    atomic_add((local uint *)sum + 1, (uint)(value >> 32) + (before + low < low));
-}
-
-// This is rare, and a kernel may have many places that call it.
-#if KOSHI_NVIDIA
-__attribute__((noinline))
-#else
-KOSHI_INLINE
-#endif
-void koshi_spill_bins(local KoshiGridTotal *group, int base, int count, long first, long second, long third,
-                      long fourth) {
-    const int lowest = base / KOSHI_BIN_BITS;
-    local long *bins = group->bin + lowest + KOSHI_BINS - 1;
-    atomic_max(&group->top, (uint)(lowest + count - 1));
-    if (base + 2 * KOSHI_BIN_BITS > (count > 3 ? 2047 : 255)) // The range holds the infinities.
-        atomic_max(&group->is_bad, 1U);
-    koshi_add_to_group(bins, first);
-    koshi_add_to_group(bins + 1, second);
-    koshi_add_to_group(bins + 2, third);
-    if (count > 3)
-        koshi_add_to_group(bins + 3, fourth);
+    const uint low = value, before = low ? atomic_add((local uint *)sum, low) : 0;
+    const uint high = (uint)(value >> 32) + (before + low < low);
+    if (high)
+        atomic_add((local uint *)sum + 1, high);
 }
 
 KOSHI_INLINE void koshi_share_spill(KoshiShare *share, local KoshiGridTotal *group, int count) {
-    if (share->base != KOSHI_NO_BASE)
-        koshi_spill_bins(group, share->base, count, share->bin[0], share->bin[1], share->bin[2], share->bin[3]);
-    share->bin[0] = share->bin[1] = share->bin[2] = share->bin[3] = 0;
+    if (share->base == KOSHI_NO_BASE)
+        return;
+    const int lowest = share->base / KOSHI_BIN_BITS;
+    atomic_max(&group->top, (uint)(lowest + count - 1));
+    if (share->base + 2 * KOSHI_BIN_BITS > (count > 3 ? 2047 : 255)) // The range holds the infinities.
+        atomic_max(&group->is_bad, 1U);
+#pragma unroll
+    for (int k = 0; k < count; k++) {
+        koshi_add_to_group(&group->bin[lowest + KOSHI_BINS - 1 + k], share->bin[k]);
+        share->bin[k] = 0;
+    }
 }
 
 // A compiler that knows the piece to be positive would take several instructions for this.
