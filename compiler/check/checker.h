@@ -187,6 +187,10 @@ static inline bool is_require(const Node *node) {
     return node->kind == NODE_CALL && node_is_name(node_child(node, 0), "require");
 }
 
+static inline bool is_declared_function(const Global *global) {
+    return global && global->node->kind == NODE_FUNCTION;
+}
+
 static inline bool is_kernel(const Global *global) { // that the run block can call
     return global && (is_block(global->node, "stencil") || is_block(global->node, "ray"));
 }
@@ -335,7 +339,6 @@ void declare_named_grid(Checker *checker, Global *global);
 const char *grid_title(const Domain *grid);                                   // for a message
 Domain *grid_called(Checker *checker, const Node *name);                      // NULL unless it is a named grid
 bool move_to_grid(Checker *checker, const Node *declaration);                 // that follows its `on`, if it has one
-Domain *grid_of_value(Expr *value);                                           // NULL unless it reads a field
 Domain *grid_of_binding(const Binding *binding);                              // NULL unless it varies with the cell
 bool is_on_grid_here(Checker *checker, const Node *name, const Domain *grid); // or else an error
 Domain *grid_before_member(Checker *checker, const Node *member);             // NULL unless it is `grid` or a named one

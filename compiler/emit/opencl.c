@@ -95,6 +95,14 @@ static const char *multigrid_definitions(const Solver *solver) {
                        solver->defect->storage == KOSHI_F64 ? "double" : "float");
 }
 
+static bool merges_bricks(const Program *program) {
+    EACH (Kernel, kernel, program->kernels)
+        if (kernel->region->kind == TASK_QUERY && ((const Query *)region_body(kernel->region))->kept_count &&
+            kernel->group[0] > 1)
+            return true;
+    return false;
+}
+
 static const char *maths_definitions(const Printer *printer) {
     bool is_inlined = printer->most_maths_calls <= MOST_INLINED_MATHS;
     return text_format("#define KOSHI_MATHS %s\n", is_inlined ? "KOSHI_INLINE" : "static __attribute__((noinline))");
@@ -123,6 +131,7 @@ static void add_helpers(GString *file, const Printer *printer) {
         {needs[FILE_MATHS], {maths_definitions(printer), embedded_maths}},
         {needs[FILE_PHILOX], {embedded_philox}},
         {needs[FILE_REDUCE], {embedded_total, embedded_reduce}},
+        {merges_bricks(program), {embedded_profile}},
         {needs[FILE_RUNS], {embedded_runs}},
         {needs[FILE_SUPERSTEPS],
          {text_format("#ifdef cl_khr_fp64\n%s\n%s\n%s#endif\n", embedded_clock, embedded_loop, embedded_supersteps)}},

@@ -59,11 +59,15 @@ Assignment *initial_value(const Model *model, const Field *field) {
     return NULL;
 }
 
-bool reads_field(const Assignment *assignment, const Field *field) {
-    EACH (Expr, load, ir_find(assignment->written, OP_LOAD))
+bool loads_field(Expr *value, const Field *field) {
+    EACH (Expr, load, ir_find(value, OP_LOAD))
         if (load->ref == field)
             return true;
     return false;
+}
+
+bool reads_field(const Assignment *assignment, const Field *field) {
+    return loads_field(assignment->written, field);
 }
 
 bool is_read_by_a_stencil(const Model *model, const Field *field) {

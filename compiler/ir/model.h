@@ -63,7 +63,8 @@ typedef struct Solver {
     Symbol *tolerance, *max_turns, *turns;
 
     // Once the library's solver stands in the run block
-    Expr *coefficients; // of the operator, which is set up again when what they read changes
+    Expr *coefficients;       // of the operator, which is set up again when what they read changes
+    List *interior, *varying; // its Coefficients away from walls, and the different values of those that vary
     bool is_linear, is_symmetric;
     const Field *residual, *defect;
 } Solver;
@@ -176,6 +177,7 @@ List *all_assignments(const Model *model);        // of every stencil
 List *public_stencils(const Model *model);        // that the C interface can call
 const Domain *stencil_domain(const Model *model, const Stencil *stencil);
 Assignment *initial_value(const Model *model, const Field *field);
+bool loads_field(Expr *value, const Field *field);
 bool reads_field(const Assignment *assignment, const Field *field); // the assignment is a stencil's
 bool reads_beside(Expr *value, const Field *field);                 // in another cell; any field if that is NULL
 bool is_read_by_a_stencil(const Model *model, const Field *field);

@@ -92,6 +92,21 @@ void *koshi_incoming(KoshiRanks *ranks, size_t size) {
 }
 
 // Up a binomial tree to the first rank, and down it again.
+// Down the tree that koshi_combine goes up.
+void koshi_broadcast(KoshiRanks *ranks, void *data, size_t size) {
+    int rank = ranks->rank, span = 1;
+    while (span < ranks->count && !(rank & span))
+        span *= 2;
+    if (rank) {
+        koshi_receive(ranks, rank - span, data, size);
+        koshi_complete(ranks, 0);
+    }
+    for (span /= 2; span; span /= 2)
+        if (rank + span < ranks->count)
+            koshi_send(ranks, rank + span, data, size);
+    koshi_complete(ranks, 0);
+}
+
 void koshi_combine(KoshiRanks *ranks, void *data, size_t size, KoshiMerge *merge, const void *context) {
     int rank = ranks->rank, count = ranks->count, span = 1;
     for (; span < count && !(rank & span); span *= 2)
@@ -104,13 +119,8 @@ void koshi_combine(KoshiRanks *ranks, void *data, size_t size, KoshiMerge *merge
     if (rank) {
         koshi_send(ranks, rank - span, data, size);
         koshi_complete(ranks, 0);
-        koshi_receive(ranks, rank - span, data, size);
-        koshi_complete(ranks, 0);
     }
-    for (span /= 2; span; span /= 2)
-        if (rank + span < count)
-            koshi_send(ranks, rank + span, data, size);
-    koshi_complete(ranks, 0);
+    koshi_broadcast(ranks, data, size);
 }
 
 void koshi_merge_sums(const void *context, void *into, const void *from, size_t size) {

@@ -59,6 +59,8 @@ void koshi_receive(KoshiRanks *ranks, int from, void *data, size_t size);
 void koshi_complete(KoshiRanks *ranks, KoshiMarker busy);
 void *koshi_incoming(KoshiRanks *ranks, size_t size); // room for a message, until the next call or collective
 
+void koshi_broadcast(KoshiRanks *ranks, void *data, size_t size); // collective, from the first rank
+
 // Collective: merges all ranks' data, and leaves each with the result. The order of merging must not matter.
 typedef void KoshiMerge(const void *context, void *into, const void *from, size_t size);
 void koshi_combine(KoshiRanks *ranks, void *data, size_t size, KoshiMerge *merge, const void *context);

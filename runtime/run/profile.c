@@ -1,12 +1,12 @@
 // Reductions that keep some axes, and so give a profile or a map. A work-item totals a brick of cells that is one cell
-// thick along those, and the host merges the bricks.
+// thick along those. A GPU merges its own bricks, and the host merges a CPU's.
 #include "run/calls.h"
 #include "run/queries.h"
 
 enum { BRICKS_A_GPU_UNIT = 512, BRICKS_A_CORE = 64, ROWS_IN_CACHE = 256, LANES = 32, MOST_BYTES = 32 << 20 };
 
 typedef struct KoshiProfiles {
-    KoshiBuffer *bricks;
+    KoshiBuffer *bricks, *merged;
     KoshiHostBuffer copy, totals;
 } KoshiProfiles;
 
@@ -15,11 +15,13 @@ typedef struct {
     KoshiDomain *domain;
     int64_t strides[3]; // in the result, by axis; 0 for one that is reduced
     int64_t bins;
+    int group; // of its kernel; 1 unless that is for a GPU
     KoshiTotal *totals;
 } Profile;
 
 static Profile begin_profile(KoshiRun *run, const KoshiQuery *query) {
-    Profile profile = {query, koshi_domain_of_kernel(run, query->kernel), .bins = 1};
+    Profile profile = {query, koshi_domain_of_kernel(run, query->kernel), .bins = 1,
+                       .group = run->model->kernels[query->kernel].group[0]};
     for (int k = query->kept_count - 1; k >= 0; k--) {
         profile.strides[query->kept[k]] = profile.bins;
         profile.bins *= profile.domain->grid->cells[query->kept[k]];
@@ -34,9 +36,10 @@ static Profile begin_profile(KoshiRun *run, const KoshiQuery *query) {
 // A GPU's lanes take turns along x. Where a CPU keeps x, a brick's rows must stay in the cache for the next brick.
 static KoshiWindow cut_into_bricks(const Profile *profile, int size[3]) {
     const KoshiDevice *device = profile->domain->device;
+    bool for_gpu = profile->group > 1;
     const int *extent = profile->domain->box.extent;
-    int64_t wanted = (int64_t)device->units * (device->gpu ? BRICKS_A_GPU_UNIT : BRICKS_A_CORE), rows = ROWS_IN_CACHE;
-    KoshiWindow bricks = {.count = {device->gpu ? koshi_min_int(LANES, extent[0]) : 1, 1, 1}};
+    int64_t wanted = (int64_t)device->units * (for_gpu ? BRICKS_A_GPU_UNIT : BRICKS_A_CORE), rows = ROWS_IN_CACHE;
+    KoshiWindow bricks = {.count = {for_gpu ? koshi_min_int(LANES, extent[0]) : 1, 1, 1}};
     for (int axis = 0; axis < 3; axis++)
         bricks.count[axis] = profile->strides[axis] ? extent[axis] : bricks.count[axis];
     for (int axis = 2; axis > 0; axis--)
@@ -44,28 +47,50 @@ static KoshiWindow cut_into_bricks(const Profile *profile, int size[3]) {
             bricks.count[axis] = koshi_clamp_int(wanted / koshi_window_cells(&bricks), 1, extent[axis]);
     for (int axis = 0; axis < 3; axis++) {
         size[axis] = (int)((extent[axis] - 1) / bricks.count[axis] + 1);
-        if (profile->strides[0] && !device->gpu)
+        if (profile->strides[0] && !for_gpu)
             rows /= size[axis] = (int)koshi_min_int(size[axis], rows);
         bricks.count[axis] = axis ? (extent[axis] - 1) / size[axis] + 1 : bricks.count[axis];
     }
     return bricks;
 }
 
-static const KoshiTotal *total_bricks(KoshiRun *run, const Profile *profile, const KoshiWindow *some, KoshiWork work) {
+static size_t bytes_of(const Profile *profile, const KoshiWindow *bricks) {
+    return sizeof(KoshiTotal) * (size_t)(koshi_window_cells(bricks) * profile->query->elements);
+}
+
+static void merge_along(KoshiRun *run, const Profile *profile, KoshiWindow *bricks, int axis) {
     KoshiProfiles *room = run->results->profiles;
-    size_t count = (size_t)koshi_window_cells(some),
-           group = (size_t)run->model->kernels[profile->query->kernel].group[0];
-    size_t bytes = sizeof(KoshiTotal) * count * (size_t)profile->query->elements;
-    if (!room->bricks || room->bricks->size < bytes) {
-        koshi_free(&room->bricks);
-        room->bricks = koshi_allocate(run->queue, bytes, NULL);
-    }
-    KoshiDispatch dispatch = {work, {(count - 1) / group + 1, 1, 1}, .buffers[KOSHI_RESULTS] = room->bricks};
+    int kind = koshi_kind_of_total(profile->query), inner = profile->query->elements;
+    int length = (int)bricks->count[axis], most = LANES;
+    for (int k = 0; k < axis; k++)
+        inner *= (int)bricks->count[k];
+    bricks->count[axis] = (length + most - 1) / most;
+    int count = (int)koshi_window_cells(bricks) * profile->query->elements;
+    koshi_grow(run->queue, &room->merged, room->bricks->size);
+    KoshiBuffer *from = room->bricks;
+    room->bricks = room->merged;
+    room->merged = from;
+    koshi_launch_helper(run->queue, "koshi_merge_bricks", (int[]){LANES, 1},
+                        (size_t[]){(size_t)count / LANES + 1, 1, 1},
+                        KOSHI_ARGUMENTS(koshi_passed_buffer(from), koshi_passed_buffer(room->bricks), KOSHI_PASS(kind),
+                                        KOSHI_PASS(count), KOSHI_PASS(inner), KOSHI_PASS(length), KOSHI_PASS(most)));
+}
+
+// The window becomes that of the totals which it gives.
+static const KoshiTotal *total_bricks(KoshiRun *run, const Profile *profile, KoshiWindow *some, KoshiWork work) {
+    KoshiProfiles *room = run->results->profiles;
+    size_t groups = (size_t)((koshi_window_cells(some) - 1) / profile->group + 1);
+    koshi_grow(run->queue, &room->bricks, bytes_of(profile, some));
+    KoshiDispatch dispatch = {work, {groups, 1, 1}, .buffers[KOSHI_RESULTS] = room->bricks};
     for (int axis = 0; axis < 3; axis++) {
         dispatch.work.first[axis] = (int)some->first[axis];
         dispatch.work.count[axis] = (int)some->count[axis];
     }
     profile->domain->operations->launch(profile->domain, profile->query->kernel, &dispatch);
+    for (int axis = 0; axis < 3 && profile->group > 1; axis++)
+        while (!profile->strides[axis] && some->count[axis] > 1)
+            merge_along(run, profile, some, axis);
+    size_t bytes = bytes_of(profile, some);
     koshi_read_buffer(room->bricks, 0, bytes, koshi_reserve(run->scope, &room->copy, bytes));
     return room->copy.data;
 }
@@ -120,8 +145,11 @@ void koshi_reduce_keeping(KoshiRun *run, int index) {
     KoshiWindow bricks = cut_into_bricks(&profile, work.size);
     work.stride[0] = (int)bricks.count[0];
     int64_t most = MOST_BYTES / (int64_t)sizeof(KoshiTotal) / query->elements, count = profile.bins * query->elements;
-    for (KoshiWindow some = {0}; koshi_next_window(bricks, most, &some);)
-        merge_bricks(&profile, &some, total_bricks(run, &profile, &some, work));
+    for (KoshiWindow some = {0}; koshi_next_window(bricks, most, &some);) {
+        KoshiWindow merged = some;
+        const KoshiTotal *totals = total_bricks(run, &profile, &merged, work);
+        merge_bricks(&profile, &merged, totals);
+    }
     koshi_wait(run);
     if (profile.domain->split)
         koshi_combine(run->ranks, profile.totals, sizeof(KoshiTotal) * (size_t)count, merge_ranks, query);

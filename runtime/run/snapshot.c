@@ -14,14 +14,6 @@ static KoshiBuffer *make_room(KoshiRun *run, const KoshiQuery *query) {
     return table->buffer;
 }
 
-static void broadcast(KoshiRanks *ranks, void *data, size_t size) {
-    for (int rank = 1; ranks->rank == 0 && rank < ranks->count; rank++)
-        koshi_send(ranks, rank, data, size);
-    if (ranks->rank)
-        koshi_receive(ranks, 0, data, size);
-    koshi_complete(ranks, 0);
-}
-
 // A place may lie in any rank's cells, so every rank gets them all. A window's cells follow each other in the table.
 static void gather_from_ranks(KoshiRun *run, const KoshiQuery *query, const KoshiBuffer *table) {
     KoshiDomain *domain = koshi_domain_of_kernel(run, query->kernel);
@@ -33,7 +25,7 @@ static void gather_from_ranks(KoshiRun *run, const KoshiQuery *query, const Kosh
          koshi_next_window(koshi_whole_window(domain->grid), most, &some.window);) {
         size_t bytes = size * (size_t)koshi_window_cells(&some.window);
         const char *values = koshi_sample(run, query, &some);
-        broadcast(run->ranks, koshi_slab(domain), bytes * (size_t)query->elements);
+        koshi_broadcast(run->ranks, koshi_slab(domain), bytes * (size_t)query->elements);
         for (size_t element = 0; element < (size_t)query->elements; element++)
             koshi_write_buffer(table, element * size * (size_t)domain->cells + done, bytes, values + element * bytes);
         done += bytes;

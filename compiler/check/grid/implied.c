@@ -4,10 +4,6 @@
 
 enum { MOST_TOLD_PARAMETERS = 64 }; // any more count as read directly
 
-static bool is_function_global(const Global *global) {
-    return global && global->node->kind == NODE_FUNCTION;
-}
-
 static uint64_t parameters_read(Checker *checker, Global *function, Closeness closeness);
 
 // Is that child of a call read, at least as closely as this?
@@ -16,7 +12,7 @@ static bool is_read(Checker *checker, const Node *call, int child, Closeness clo
     Global *global = find_callee(checker, &(Node){callee->kind, .text = callee->text});
     if (callee->kind != NODE_NAME || (closeness == DIRECTLY && runs_things(checker, global)))
         return closeness == OR_REDUCED;
-    if (!is_function_global(global) && !is_kernel(global))
+    if (!is_declared_function(global) && !is_kernel(global))
         return child > 1 || !node_is_name(callee, "sample");
     const List *parameters = parameters_of(global->node);
     int place = child - 1;
@@ -67,12 +63,12 @@ static Domain *grid_of_global(Checker *checker, Global *global) {
     implied->knows_grid = true;
     Context outer = enter_text_of(checker, global);
     List *parameters = list_new();
-    EACH (Node, parameter, is_function_global(global) ? parameters_of(node) : NULL)
+    EACH (Node, parameter, is_declared_function(global) ? parameters_of(node) : NULL)
         list_add(parameters, parameter->text);
     Domain *named = node->on ? grid_called(checker, node->on) : NULL;
     if (node->kind == NODE_FIELD || node->on)
         implied->grid = named ? named : &checker->model->grid;
-    else if (node->kind == NODE_LET || (is_function_global(global) && !runs_things(checker, global)))
+    else if (node->kind == NODE_LET || (is_declared_function(global) && !runs_things(checker, global)))
         implied->grid = grid_in(checker, list_last(node->children), parameters);
     checker->at = outer;
     return implied->grid;

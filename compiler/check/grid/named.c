@@ -33,7 +33,7 @@ bool move_to_grid(Checker *checker, const Node *declaration) {
     return true;
 }
 
-Domain *grid_of_value(Expr *value) {
+static Domain *grid_of_value(Expr *value) {
     const List *loads = value && (value->varies & VARIES_DATA) ? ir_find(value, OP_LOAD) : NULL;
     return list_length(loads) ? (Domain *)((const Expr *)list_at(loads, 0))->field->domain : NULL;
 }

@@ -16,8 +16,9 @@ Field *field_named_by(Expr *value) {
 // The field that a name stands for, directly or as an argument of a function.
 static Field *named_field(Checker *checker, const Node *name) {
     Expr *value = check_expression(checker, name);
-    if (!value || field_named_by(value))
-        return value ? field_named_by(value) : NULL;
+    Field *field = value ? field_named_by(value) : NULL;
+    if (!value || field)
+        return field;
     return fail(checker, name->span, "only a field takes a prime, and '%s' is not one%s", span_text(name->span),
                 name->kind == NODE_INDEX ? "; an element of a new value is written u'[k]" : "");
 }

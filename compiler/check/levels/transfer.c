@@ -82,7 +82,7 @@ static bool names_function(Checker *checker, const Node *node) {
     if (!node || node->kind != NODE_NAME || g_strv_contains(interpolations, node->text))
         return false;
     const Global *global = find_global(checker, node->text, node->span);
-    return global && global->node->kind == NODE_FUNCTION;
+    return is_declared_function(global);
 }
 
 // A copy of the step before lags by its own level's dt, which subcycling halves.

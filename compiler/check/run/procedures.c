@@ -46,7 +46,7 @@ static unsigned actions_of(Checker *checker, Global *function) {
 }
 
 bool runs_things(Checker *checker, Global *function) {
-    return function && function->node->kind == NODE_FUNCTION && (actions_of(checker, function) & RUNS_THINGS);
+    return is_declared_function(function) && (actions_of(checker, function) & RUNS_THINGS);
 }
 
 // A host value is passed as it is at the call, so it is copied if anything that is called could change it.

@@ -67,9 +67,8 @@ static bool is_linear(const Solver *solver, const List *coefficients) {
         map_put(readers, node, reads ? node : NULL);
     }
     EACH (Coefficient, coefficient, coefficients)
-        EACH (Expr, load, ir_find(coefficient->value, OP_LOAD))
-            if (load->ref == solver->unknown)
-                return false;
+        if (loads_field(coefficient->value, solver->unknown))
+            return false;
     return true;
 }
 
@@ -109,7 +108,7 @@ static bool is_held(const Solver *solver) {
     Reach reach = reach_of(solver->equation->written);
     for (int element = 0; element < ones->count; element++) {
         bool holds = is_constant_but(row_sum->args[element], 0);
-        for (int side = 0; side < SIDES && !list_length(varying_coefficients(solver)); side++) {
+        for (int side = 0; side < SIDES && !list_length(solver->varying); side++) {
             Expr *rule = (side % 2 ? reach.high : reach.low)[side / 2] ? solver->unknown->rules[side] : NULL;
             holds |= rule && is_constant_but(linearised(rule->args[element], solver->unknown, ones, element), 1);
         }
@@ -180,7 +179,7 @@ static Expr *choose_weights(const Model *model, Solver *solver) {
 // On a refined grid even a constant may differ from level to level, and only the operator itself matches fluxes.
 static void add_varying(List *facts, const Solver *solver) {
     enum { MOST_STORED = 32 };
-    const List *varying = varying_coefficients(solver);
+    const List *varying = solver->varying;
     bool can_collect = solver->unknown->domain->kind == DOMAIN_BOX && list_length(varying) <= MOST_STORED;
     add(facts, "can_collect", ir_bool(can_collect));
     add(facts, "is_uniform", ir_bool(can_collect && !list_length(varying)));
@@ -189,7 +188,7 @@ static void add_varying(List *facts, const Solver *solver) {
 
 static void add_operator(List *facts, const Model *model, Solver *solver) {
     List *coefficients = coefficients_of(solver->equation->values, solver->unknown);
-    List *interior = coefficients_of(solver->equation->written, solver->unknown), *values = list_new();
+    List *values = list_new();
     Expr *row_sum = within_components(solver, filled(solver, ir_real(1)));
     EACH (Coefficient, coefficient, coefficients)
         list_add(values, coefficient->value);
@@ -198,7 +197,7 @@ static void add_operator(List *facts, const Model *model, Solver *solver) {
     add(facts, "is_symmetric", ir_bool(solver->is_symmetric));
     add(facts, "is_linear", ir_bool(solver->is_linear = is_linear(solver, coefficients)));
     add(facts, "diagonal", row_sums(solver, coefficients, on_diagonal, 0));
-    add(facts, "inner_diagonal", row_sums(solver, interior, on_diagonal, 0));
+    add(facts, "inner_diagonal", row_sums(solver, solver->interior, on_diagonal, 0));
     add(facts, "off_diagonal", row_sums(solver, coefficients, size_off_diagonal, 0));
     add(facts, "couplings", couplings_of(solver, coefficients));
     add(facts, "row_sum", row_sum);
@@ -209,6 +208,7 @@ static void add_operator(List *facts, const Model *model, Solver *solver) {
 
 List *facts_of(Checker *checker, Solver *solver) {
     List *facts = list_new();
+    find_interior_coefficients(solver);
     add(facts, "unknown", field_value(solver->unknown, false));
     add(facts, "values", flatten(field_value(solver->unknown, false)));
     add(facts, "tolerance", ir_symbol(solver->tolerance));

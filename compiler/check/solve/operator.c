@@ -56,23 +56,21 @@ Expr *within_components(const Solver *solver, Expr *change) {
     return ir_array_of(rows);
 }
 
-List *varying_coefficients(const Solver *solver) {
-    List *varying = list_new();
-    EACH (Coefficient, coefficient, coefficients_of(solver->equation->written, solver->unknown))
+void find_interior_coefficients(Solver *solver) {
+    solver->interior = coefficients_of(solver->equation->written, solver->unknown);
+    solver->varying = list_new();
+    EACH (Coefficient, coefficient, solver->interior)
         if (!is_uniform(coefficient->value))
-            list_add_once(varying, coefficient->value);
-    return varying;
+            list_add_once(solver->varying, coefficient->value);
 }
 
 // The loads that have one coefficient are added up first.
 Expr *collected(const Solver *solver, Expr *factors, Expr *stored, Expr *change) {
-    const List *varying = varying_coefficients(solver);
-    const List *coefficients = coefficients_of(solver->equation->written, solver->unknown);
     List *rows = list_new();
     for (int row = 0; row < change->count; row++) {
         List *distinct = list_new();
         Map *sums = map_new();
-        EACH (Coefficient, coefficient, coefficients) {
+        EACH (Coefficient, coefficient, solver->interior) {
             if (coefficient->row != row)
                 continue;
             Expr *load = shifted_change(&(Change){solver->unknown, change, -1}, coefficient->load);
@@ -81,7 +79,7 @@ Expr *collected(const Solver *solver, Expr *factors, Expr *stored, Expr *change)
         }
         Expr *sum = ir_real(0);
         EACH (Expr, value, distinct) {
-            int place = MIN(list_find(varying, value), stored->count - 1);
+            int place = MIN(list_find(solver->varying, value), stored->count - 1);
             sum = plus(sum,
                        times(place < 0 ? times(factors->args[row], value) : stored->args[place], map_get(sums, value)));
         }

@@ -9,8 +9,7 @@ static const double usual_tolerance = 1e-6;
 bool is_solve(Checker *checker, const Node *node) {
     const Node *callee = node->kind == NODE_CALL ? node_child(node, 0) : NULL;
     const Global *hiding = callee && node_is_name(callee, "solve") ? find_global(checker, "solve", (Span){0}) : NULL;
-    return callee && node_is_name(callee, "solve") && !is_kernel(hiding) &&
-           !(hiding && hiding->node->kind == NODE_FUNCTION);
+    return callee && node_is_name(callee, "solve") && !is_kernel(hiding) && !is_declared_function(hiding);
 }
 
 static Field *check_unknown(Checker *checker, const Node *node) {
@@ -24,18 +23,11 @@ static Field *check_unknown(Checker *checker, const Node *node) {
     return field;
 }
 
-static bool loads(Expr *value, const Field *field) {
-    EACH (Expr, load, ir_find(value, OP_LOAD))
-        if (load->ref == field)
-            return true;
-    return false;
-}
-
 // A reduction is made once, before the solver starts.
 static bool is_local(Checker *checker, Span span, const Field *unknown, int first_statement) {
     for (int k = first_statement; k < list_length(checker->at.block); k++)
         EACH (Stmt, stmt, stmt_find(list_of_one(list_at(checker->at.block, k)), STMT_QUERY))
-            if (loads(stmt->query->values, unknown))
+            if (loads_field(stmt->query->values, unknown))
                 return fail(checker, span,
                             "a residual can't hold a reduction of '%s' itself; where a constant can be added to that, "
                             "solve keeps its mean",
@@ -52,10 +44,10 @@ static Expr *check_residual(Checker *checker, const Node *node, const Field *unk
         return fail(checker, node->span, "solve takes a residual, which it makes zero: write a - b for a == b");
     if (!is_local(checker, node->span, unknown, first_statement))
         return NULL;
-    if (loads(sampled_values(residual), unknown))
+    if (loads_field(sampled_values(residual), unknown))
         return fail(checker, node->span, "a residual can't sample '%s' itself; read it with '@', or sample a copy",
                     unknown->name);
-    if (!loads(residual, unknown))
+    if (!loads_field(residual, unknown))
         return fail(checker, node->span, "this residual doesn't read '%s', so no change in that can make it zero",
                     unknown->name);
     if (!same_shape(ir_shape(residual), unknown->shape))

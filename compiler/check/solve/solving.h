@@ -20,7 +20,7 @@ bool is_diagonal(const Coefficient *coefficient);
 Expr *linearised(Expr *values, const Field *unknown, Expr *change, int element);
 Expr *linearised_residual(Checker *checker, const Solver *solver, Expr *change);
 Expr *within_components(const Solver *solver, Expr *change); // without what one element does to another
-List *varying_coefficients(const Solver *solver);            // the different ones, away from walls
+void find_interior_coefficients(Solver *solver);
 // The operator, with `stored` in place of those. Its other coefficients are multiplied by a host value for each row.
 Expr *collected(const Solver *solver, Expr *factors, Expr *stored, Expr *change);
 void give_linearised_rules(const Solver *solver, Field *field);

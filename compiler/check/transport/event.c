@@ -235,7 +235,7 @@ static bool run_while(Checker *checker, CallFrame *frame, const Node *node) {
 static bool run_call(Checker *checker, const CallFrame *frame, const Node *call) {
     const Node *callee = node_child(call, 0);
     Global *global = find_callee(checker, callee);
-    if (global && global->node->kind == NODE_FUNCTION) {
+    if (is_declared_function(global)) {
         checker->at.in_expression = !frame->may_assign_state;
         bool sound = inline_function(checker, global, call);
         checker->at.in_expression = true;

@@ -12,7 +12,7 @@ bool is_callable(const Expr *value) {
 
 Global *function_in(const Expr *value) {
     Global *global = is_callable(value) ? (Global *)value->ref : NULL;
-    return global && global->node->kind == NODE_FUNCTION ? global : NULL;
+    return is_declared_function(global) ? global : NULL;
 }
 
 static Expr *callable_parameter(const Checker *checker, const Node *name) {

@@ -295,7 +295,7 @@ Expr *check_call(Checker *checker, const Node *call) {
     Global *global = find_callee(checker, callee);
     if (!for_particles(checker) && checker->at.place != PLACE_RAY && runs_things(checker, global))
         return procedure_value(checker, global, call);
-    if (global && global->node->kind == NODE_FUNCTION)
+    if (is_declared_function(global))
         return inline_function(checker, global, call);
     call = with_callee(call, callee_name(checker, callee));
     callee = node_child(call, 0);
