@@ -61,7 +61,8 @@ static int most_steps_ahead(const Program *program, const Region *region, int as
         EACH (Assignment, assignment, stencil->assignments)
             if (!ir_is(ir_fault(assignment->values), 0))
                 return 1;
-    int likely = may_subcycle(refinement) && region->repeated ? MOST_STEPS : region->likely_steps;
+    bool repeats = region->repeated && !((const Stencil *)list_at(region->stencils, 0))->is_of_solver;
+    int likely = may_subcycle(refinement) && repeats ? MOST_STEPS : region->likely_steps;
     return MIN(most_steps(program, asked, likely, region->uniforms),
                refinement->block / 2 / MAX(halo_depth(region), 1));
 }

@@ -91,3 +91,13 @@ Test(supersteps, bins_add_up_to_within_an_ulp_and_exactly_where_a_double_can) {
             cr_assert_fail("trial %d differs", trial);
     }
 }
+
+// Work-items move their bins many times, and neighbours have different ones. Each row has two geometric series.
+Test(supersteps, a_sum_of_values_of_all_sizes_is_exact) {
+    const char *wide = scratch_write("m.koshi", "grid { cells = [150, 64]; from = [0, 0]; to = [1, 1] }\n"
+                                                "field u = 0.5^((ix + 7 * iy) % 75 + 1) * (iy % 3 == 0 ? -1 : 1)\n"
+                                                "run { var s = 1.0\n"
+                                                "      for k in 0..3 { u' = s > 0 ? 2 * u : 0; s = grid.sum(u * u) }\n"
+                                                "      report(s) }");
+    ASSERT_NEAR(report_number(RUN_MODEL(wide, "--target", "gpu"), "s"), 64 * 64 * 2.0 / 3, 1e-12);
+}

@@ -43,11 +43,11 @@ Test(solve, random_symmetric_problems_reach_their_answers) {
     cr_assert(strstr(assert_success(RUN_KOSHI("explain", RANDOM)).out, ": conjugate gradients"));
 }
 
-Test(solve, random_problems_with_advection_reach_their_answers_with_the_same_bits_on_ranks) {
+Test(solve, random_problems_with_advection_reach_their_answers_with_the_same_bits_in_tiles_on_ranks) {
     const char *const common[] = {"advects=true", "wraps=true", "cells=[131,71]"};
     Outcome one = RUN_MODEL(RANDOM, "--set", common[0], "--set", common[1], "--set", common[2], "--schedule", "plain");
     Outcome two = RUN_MODEL(RANDOM, "--set", common[0], "--set", common[1], "--set", common[2], "--schedule", "plain",
-                            "--ranks", "2", "--split", "2x1x1");
+                            "--target", "gpu", "--ranks", "2", "--split", "2x1x1");
     cr_assert_eq(report_number(two, "check"), report_number(one, "check"));
 }
 
