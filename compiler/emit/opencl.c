@@ -146,6 +146,7 @@ static void add_helpers(GString *file, const Printer *printer) {
          {list_length(model->solvers) ? multigrid_definitions(list_at(model->solvers, 0)) : NULL,
           embedded_multigrid_types, model->refinement ? embedded_graph_multigrid : embedded_multigrid,
           model->refinement ? NULL : embedded_multigrid_set_up}},
+        {multigrid_tile_items(program) || sequence_bytes(program), {embedded_groups}},
         {multigrid_tile_items(program),
          {text_format("#define KOSHI_TILE_ITEMS %d\n%s", multigrid_tile_items(program), embedded_multigrid_tiles)}},
         {sequence_bytes(program),

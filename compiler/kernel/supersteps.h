@@ -5,7 +5,7 @@
 
 #include "kernel/builder.h"
 
-enum { MOST_SUPERSTEP_TOTALS = 8 };
+enum { MOST_SUPERSTEP_TOTALS = 10 };
 
 // A loop of the run block that has supersteps. Its offsets are into its scalars on the device.
 typedef struct {

@@ -40,6 +40,7 @@ typedef struct {
     KoshiMultigridStep step;
     int first_step, end_step;
     int first_group, groups; // of tiles: the first in this launch, and how many the whole cycle has
+    unsigned earlier_groups; // those of earlier cycles
     int levels, components, is_symmetric;
     float sweeps[2];
     int first[3], end[3]; // the cells that are packed

@@ -42,6 +42,7 @@ void koshi_number_tiles(KoshiMultigrid *multigrid) {
         levels[k].first_item = items;
         items += k < shared ? 0 : (int)koshi_level_cells(&levels[k]);
     }
+    multigrid->launch.earlier_groups = 0;
     multigrid->launch.groups = 2 * groups - (shared < count);
 }
 
@@ -65,4 +66,5 @@ void koshi_take_steps_in_tiles(KoshiMultigrid *multigrid, KoshiMultigridLaunch l
                             (size_t[]){(size_t)(end - launch.first_group) * (size_t)launch.components, 1, 1},
                             domain->engine->scalars);
     }
+    multigrid->launch.earlier_groups += (unsigned)launch.groups;
 }

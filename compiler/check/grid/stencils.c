@@ -31,7 +31,10 @@ Expr *check_prime(Checker *checker, const Node *node) {
     if (!field || checker->at.place == PLACE_UNUSED)
         return field ? field_value(field, true) : NULL;
     if (!checker->at.stencil)
-        return fail(checker, node->span, "%s' exists only in a stencil that assigns it", field->name);
+        return fail(checker, node->span, "%s' exists only in a stencil that assigns it%s", field->name,
+                    checker->at.place == PLACE_RUN
+                        ? "; in a residual of solve, the plain name is the new value, and a scratch field keeps the old"
+                        : "");
     if (!assignment_to(checker->at.stencil, field))
         return fail(checker, node->span, "%s' is read before its assignment", field->name);
     return field_value(field, true);
@@ -84,8 +87,9 @@ static bool check_lines(Checker *checker, Stencil *stencil, const Node *declarat
         else if (node->kind == NODE_ASSIGN)
             sound &= check_assignment(checker, stencil, node);
         else
-            sound = fail(checker, node->span,
-                         "a stencil holds lets and assignments u' = e; choose with c ? a : b, and loop in a function");
+            sound = fail(checker, node->span, "a stencil holds lets and assignments u' = e; %s",
+                         node->kind == NODE_CALL ? "make calls that run things, such as solve, in the run block"
+                                                 : "choose with c ? a : b, and loop in a function");
     }
     if (sound && !list_length(stencil->assignments))
         return fail(checker, stencil->span, "the stencil '%s' assigns nothing", declaration->text);

@@ -16,7 +16,8 @@ static Field *check_unknown(Checker *checker, const Node *node) {
     Expr *value = check_expression(checker, node);
     Field *field = value ? field_named_by(value) : NULL;
     if (value && !field)
-        return fail(checker, node->span, "solve changes a whole field, and '%s' is not one", span_text(node->span));
+        return fail(checker, node->span, "solve changes a whole field, and '%s' is not one%s", span_text(node->span),
+                    node->kind == NODE_ARRAY ? "; for several unknowns, declare one field of arrays" : "");
     if (field && field->type != TYPE_REAL)
         return fail(checker, node->span, "solve needs a field of reals; start '%s' from a real, such as 0.0",
                     field->name);
@@ -35,6 +36,22 @@ static bool is_local(Checker *checker, Span span, const Field *unknown, int firs
     return true;
 }
 
+// A `let` is an expression, so one of the unknown follows it while that changes. Subtracting it from itself shows that
+// an earlier value was meant.
+static bool has_no_false_copy(Checker *checker, const Node *node, Expr *residual, const Field *unknown) {
+    const Binding *binding = node->kind == NODE_NAME ? find_binding(checker, node->text) : NULL;
+    EACH (Expr, value, binding && binding->value && !binding->scratch ? ir_leaves(binding->value) : NULL)
+        if (value->type == TYPE_REAL && loads_field(value, unknown) && ir_reads(residual, minus(value, value)))
+            return fail(checker, node->span,
+                        "'%s' is a let, so it follows '%s' while solve changes that, and the two cancel; to keep the "
+                        "earlier values, write 'field %s = ...'",
+                        node->text, unknown->name, node->text);
+    EACH (Node, child, node->children)
+        if (child && !has_no_false_copy(checker, child, residual, unknown))
+            return false;
+    return true;
+}
+
 static Expr *check_residual(Checker *checker, const Node *node, const Field *unknown) {
     int first_statement = list_length(checker->at.block);
     Expr *residual = check_expression(checker, node);
@@ -42,7 +59,8 @@ static Expr *check_residual(Checker *checker, const Node *node, const Field *unk
         return NULL;
     if (residual->type == KOSHI_BOOL)
         return fail(checker, node->span, "solve takes a residual, which it makes zero: write a - b for a == b");
-    if (!is_local(checker, node->span, unknown, first_statement))
+    if (!is_local(checker, node->span, unknown, first_statement) ||
+        !has_no_false_copy(checker, node, residual, unknown))
         return NULL;
     if (loads_field(sampled_values(residual), unknown))
         return fail(checker, node->span, "a residual can't sample '%s' itself; read it with '@', or sample a copy",
@@ -57,7 +75,9 @@ static Expr *check_residual(Checker *checker, const Node *node, const Field *unk
     if (!list_length(coefficients_of(flatten(residual), unknown)))
         return fail(checker, node->span, "this residual doesn't change smoothly with '%s': its derivative is 0",
                     unknown->name);
-    return with_results_stored(checker, residual);
+    // A refined grid knows a divergence by its node.
+    bool rounds = checker->model->real == KOSHI_F32 && !checker->model->refinement;
+    return with_results_stored(checker, rounds ? in_differences(residual) : residual);
 }
 
 static Expr *check_limit(Checker *checker, const Node *node, const char *name, Expr *usual) {

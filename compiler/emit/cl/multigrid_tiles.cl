@@ -118,14 +118,7 @@ KOSHI_INLINE void koshi_visit(const KoshiTileCell *cell, const KoshiTileWork *wo
     barrier(CLK_GLOBAL_MEM_FENCE);
 }
 
-// OpenCL's own fence orders only what one work-group sees. Other devices have a launch for each level.
-KOSHI_INLINE void koshi_fence_device(void) {
-#if KOSHI_NVIDIA >= 7
-    asm volatile("fence.acq_rel.gpu;" ::: "memory");
-#endif
-}
-
-// The buffer of values starts with each component's count of the work-groups that have finished.
+// The buffer of values starts with each component's count of the work-groups that have ended.
 kernel void KOSHI_A_TILE koshi_cycle_in_tiles(KoshiMultigridLaunch launch, global const KoshiBoxLevel *restrict levels,
                                               global const int *restrict tables, global KoshiCoarse *data,
                                               global KoshiCoarse *field, global const long *restrict scalars) {
@@ -145,24 +138,12 @@ kernel void KOSHI_A_TILE koshi_cycle_in_tiles(KoshiMultigridLaunch launch, globa
     KoshiTileWork work;
     if (cell.exists)
         koshi_prepare_cell(&work, &cell, levels + cell.level, tables, data, field);
-    if (has_halted)
-        return;
 
-    volatile global int *finished = (global int *)data + component;
+    global uint *ended = (global uint *)data + component;
     const int awaited = descends ? levels[first - 1].end_group : launch.groups - levels[first].end_group;
-    if (get_local_id(0) == 0 && awaited) {
-        while (*finished < awaited) {
-        }
-        koshi_fence_device();
-    }
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    const int down = descends ? end - first : 0, visits = down + (rises ? end - first : 0);
+    koshi_await_groups(ended, launch.earlier_groups + (has_halted ? 0 : awaited));
+    const int down = descends ? end - first : 0, visits = has_halted ? 0 : down + (rises ? end - first : 0);
     for (int k = 0; k < visits; k++)
         koshi_visit(&cell, &work, launch.sweeps, k < down ? first + k : end - 1 - (k - down), k < down, before, after);
-    if (get_local_id(0) == 0) {
-        koshi_fence_device();
-        if (atomic_inc(finished) == launch.groups - 1)
-            *finished = 0;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE); // Without it, PoCL 3.1 has every work-item take the first one's branch.
+    koshi_end_group(ended);
 }

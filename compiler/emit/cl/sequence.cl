@@ -19,27 +19,6 @@ KOSHI_INLINE const KoshiSequenced *koshi_launch_at(const KoshiSequence *sequence
     return (const KoshiSequenced *)sequence + launch;
 }
 
-// What the groups that have ended wrote is then seen. On other devices than NVIDIA's, one work-group does them all.
-// To acquire empties the cache that other work-groups are using, so that is done only once.
-KOSHI_INLINE void koshi_await_groups(global uint *ended, uint wanted) {
-#if KOSHI_NVIDIA >= 7
-    uint seen = wanted - 1;
-    while (!get_local_id(0) && (int)(seen - wanted) < 0)
-        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
-    if (!get_local_id(0))
-        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
-#endif
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-}
-
-KOSHI_INLINE void koshi_end_group(global uint *ended) {
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-#if KOSHI_NVIDIA >= 7
-    if (!get_local_id(0))
-        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(ended) : "memory");
-#endif
-}
-
 // Sets the work of the cursor's group, and waits until that may start. `first` counts the groups of earlier sequences.
 KOSHI_INLINE void koshi_begin_group(KoshiCursor *cursor, const KoshiSequence *sequence, global uint *ended,
                                     uint first) {

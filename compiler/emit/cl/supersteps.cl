@@ -287,9 +287,11 @@ KOSHI_INLINE void koshi_take_total(global KoshiLoopState *loop, global KoshiGrid
         total->top = top;
         koshi_read_bins(grid, total);
     }
+#if KOSHI_WIDE_ATOMICS
 #pragma unroll 1
-    for (int k = 0; k < top + KOSHI_BINS; k += 4)
-        vstore4((long4)0, 0, grid->bin + k);
+    for (int k = 0; k < top + KOSHI_BINS; k++)
+        atom_and(&grid->bin[k], 0L);
+#endif
 }
 
 KOSHI_INLINE long koshi_take_int(global KoshiLoopState *loop, global KoshiGridTotal *grid, int kind, KoshiTotal *total,
