@@ -65,7 +65,7 @@ typedef struct Solver {
     // Once the library's solver stands in the run block
     Expr *coefficients;       // of the operator, which is set up again when what they read changes
     List *interior, *varying; // its Coefficients away from walls, and the different values of those that vary
-    bool is_linear, is_symmetric;
+    bool is_linear, is_symmetric, has_blocks;
     const Field *residual, *defect;
 } Solver;
 

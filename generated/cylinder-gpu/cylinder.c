@@ -591,7 +591,7 @@ static const unsigned char koshi_source[] = {
 
 static const KoshiModel koshi_description = {
     .name = "cylinder", .target = "gpu", .schedule = "blocks",
-    .source = (const char *)koshi_source, .signature = "koshi_image_82f49255d7089dac_cylinder",
+    .source = (const char *)koshi_source, .signature = "koshi_image_ade0e7a8787416ae_cylinder",
     .needs_fp64 = true,
     .state_size = sizeof(KoshiState), .clock_offset = offsetof(KoshiState, clock),
     .given_offset = offsetof(KoshiState, given),

@@ -649,6 +649,30 @@ kernel void koshi_rejoin(const KoshiPoolShape shape, uint ahead, int level, int 
     }
 }
 
+// Lets the work-groups of one launch wait for each other, by a count of those that have ended. Only NVIDIA's are known
+// to see each other's stores, so other devices are given no such launch.
+
+// What the groups that have ended wrote is then seen.
+// To acquire empties the cache that other work-groups are using, so that is done only once.
+KOSHI_INLINE void koshi_await_groups(global uint *ended, uint wanted) {
+#if KOSHI_NVIDIA >= 7
+    uint seen = wanted - 1;
+    while (!get_local_id(0) && (int)(seen - wanted) < 0)
+        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
+    if (!get_local_id(0))
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
+
+KOSHI_INLINE void koshi_end_group(global uint *ended) {
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#if KOSHI_NVIDIA >= 7
+    if (!get_local_id(0))
+        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(ended) : "memory");
+#endif
+}
+
 #define KOSHI_SEQUENCE_BYTES 816
 // One kernel makes many small launches. Its work-groups take turns at the launches' groups, and wait for each other
 // where one launch needs another. So the device must hold them all at once.
@@ -669,27 +693,6 @@ typedef struct {
 
 KOSHI_INLINE const KoshiSequenced *koshi_launch_at(const KoshiSequence *sequence, int launch) {
     return (const KoshiSequenced *)sequence + launch;
-}
-
-// What the groups that have ended wrote is then seen. On other devices than NVIDIA's, one work-group does them all.
-// To acquire empties the cache that other work-groups are using, so that is done only once.
-KOSHI_INLINE void koshi_await_groups(global uint *ended, uint wanted) {
-#if KOSHI_NVIDIA >= 7
-    uint seen = wanted - 1;
-    while (!get_local_id(0) && (int)(seen - wanted) < 0)
-        asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
-    if (!get_local_id(0))
-        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(ended) : "memory");
-#endif
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-}
-
-KOSHI_INLINE void koshi_end_group(global uint *ended) {
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-#if KOSHI_NVIDIA >= 7
-    if (!get_local_id(0))
-        asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(ended) : "memory");
-#endif
 }
 
 // Sets the work of the cursor's group, and waits until that may start. `first` counts the groups of earlier sequences.
@@ -3035,5 +3038,5 @@ kernel void koshi_run_sequence(const KoshiBox box, const KoshiSequence sequence,
 }
 
 // Tells an image of these kernels from one of any others.
-kernel void koshi_image_82f49255d7089dac_cylinder(void) {
+kernel void koshi_image_ade0e7a8787416ae_cylinder(void) {
 }

@@ -25,6 +25,9 @@ Test(solve_mistakes, are_refused_with_their_cause) {
         {"solve(u, u - f, tolerance = -1)", "'tolerance' must be at least 0"},
         {"solve(u, u - f, max_turns = 0)", "'max_turns' must be at least 1"},
         {"solve(u, u - f, tolerance = f)", "can't differ from cell to cell"},
+        {"solve([u, f], [u - 1, f - u])", "declare one field of arrays"},
+        {"let old = u; solve(u, u - old - laplacian(u, 2))", "write 'field old = ...'"},
+        {"solve(u, u' - u)", "the plain name is the new value"},
         {"solve(u)", "lacks its argument 'e'"},
     };
     for (size_t k = 0; k < G_N_ELEMENTS(cases); k++)

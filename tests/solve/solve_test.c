@@ -71,6 +71,38 @@ Test(solve, a_nonlinear_system_converges_to_its_exact_answer_in_f32) {
         ASSERT_NEAR(coarse.at[k] / fine.at[k], 4, 0.2);
 }
 
+// Beside 300 K, the heating is far below the tolerance, and its second difference below a float's digits.
+Test(solve, finds_a_small_rise_above_a_large_offset_from_any_start) {
+    Outcome outcome = RUN_MODEL(
+        scratch_write("m.koshi", "import \"differences\"; grid { cells = [4096]; from = [0]; to = [1] }\n"
+                                 "field T = 0.0; boundary T { x.low = 600 - T; x.high = T }\n"
+                                 "run { var rise = [0.0, 0.0, 0.0]\n"
+                                 "      for k in 0..3 { T' = k == 2 ? T : 300 * k; solve(T, laplacian(T, 2) + 2)\n"
+                                 "                      rise[k] = grid.max(T) - 300 }\n"
+                                 "      report(rise) }"),
+        "--schedule", "plain");
+    for (int k = 0; k < 3; k++)
+        ASSERT_NEAR(report_array(outcome, "rise").at[k], 1, k ? 2e-4 : 1e-2);
+}
+
+// Two monomers make a dimer, and both diffuse alike, so the monomers in all decay as one cosine does.
+Test(solve, stiff_reactions_take_few_turns) {
+    Outcome outcome = RUN_MODEL(
+        scratch_write("m.koshi",
+                      "import \"differences\"; grid { cells = [64, 48]; from = [0, 0]; to = [1, 1] }\n"
+                      "field c = [1 + cos(pi * x), 0.0]; boundary c = c\n"
+                      "run { dt = 0.01; var most = 0\n"
+                      "      advance(steps = 7) { field old = c; let rate = 10.0^step * (c[0]^2 - c[1])\n"
+                      "          most = max(most, solve(c, c - old - dt * (laplacian(c, 2) + [-2, 1] * rate))) }\n"
+                      "      let decay = (1 + dt * (2 * sin(pi * dx / 2) / dx)^2)^-7\n"
+                      "      report(most, error = grid.max(abs(c[0] + 2 * c[1] - 1 - decay * cos(pi * x))),\n"
+                      "             imbalance = grid.max(abs(c[0]^2 - c[1]))) }"),
+        "--schedule", "plain");
+    cr_assert_leq(report_number(outcome, "most"), 15);
+    ASSERT_NEAR(report_number(outcome, "error"), 0, 1e-5);
+    ASSERT_NEAR(report_number(outcome, "imbalance"), 0, 1e-4);
+}
+
 // In metres and seconds, the aquifer's rows are 10^-7 of the river's. Recharge between two rivers makes a parabola.
 Test(solve, fixed_cells_with_far_larger_terms_do_not_end_it_early) {
     const char *model = scratch_write(

@@ -177,6 +177,10 @@ bool check_transfer(Checker *checker, Global *global) {
 // A change in the unknown goes between levels by the derivative of the unknown's own transfer.
 void add_transfer_like(Checker *checker, const Field *change, const Field *unknown) {
     List *transfers = checker->model->refinement->transfers;
+    if (field_elements(change) != field_elements(unknown)) { // It holds coefficients.
+        list_add(transfers, transfer_new(checker, change, NULL));
+        return;
+    }
     EACH (Transfer, own, transfers)
         if (own->field == unknown)
             list_add(transfers, NEW(Transfer, change, own->span,

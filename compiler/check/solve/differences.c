@@ -3,6 +3,7 @@
 // smooth error.
 #include "check/solve/solving.h"
 #include "ir/algebra.h"
+#include "ir/order.h"
 
 enum { MOST_ADDENDS = 128 };
 
@@ -11,16 +12,31 @@ typedef struct {
     double weight;
 } Addend;
 
+// A refined grid knows a divergence by its node, so that must stay whole.
+static const List *divergences_like(Checker *checker, Expr *value) {
+    return checker->model->refinement ? map_get(checker->divergences, unshifted(checker->unshifted, value)) : NULL;
+}
+
+static bool is_sum(const Expr *value) {
+    return value->type == TYPE_REAL && (value->op == OP_ADD || value->op == OP_SUBTRACT);
+}
+
+static bool collect_addends(Checker *checker, List *addends, Expr *value, double weight);
+
 // False if the sum is too long.
-static bool collect_addends(List *addends, Expr *value, double weight) {
-    if (value->op == OP_ADD || value->op == OP_SUBTRACT)
-        return collect_addends(addends, value->args[0], weight) &&
-               collect_addends(addends, value->args[1], value->op == OP_ADD ? weight : -weight);
+static bool collect_operands(Checker *checker, List *addends, const Expr *sum, double weight) {
+    return collect_addends(checker, addends, sum->args[0], weight) &&
+           collect_addends(checker, addends, sum->args[1], sum->op == OP_ADD ? weight : -weight);
+}
+
+static bool collect_addends(Checker *checker, List *addends, Expr *value, double weight) {
+    if (is_sum(value) && !divergences_like(checker, value))
+        return collect_operands(checker, addends, value, weight);
     if (value->op == OP_NEGATE)
-        return collect_addends(addends, value->args[0], -weight);
+        return collect_addends(checker, addends, value->args[0], -weight);
     for (int k = 0; value->op == OP_MULTIPLY && k < 2; k++)
         if (value->args[k]->op == OP_CONST && value->args[1 - k]->op == OP_LOAD)
-            return collect_addends(addends, value->args[1 - k], weight * value->args[k]->real);
+            return collect_addends(checker, addends, value->args[1 - k], weight * value->args[k]->real);
     list_add(addends, NEW(Addend, value, weight));
     return list_length(addends) <= MOST_ADDENDS;
 }
@@ -51,16 +67,28 @@ static Expr *with_addend(Expr *sum, double weight, Expr *value) {
 
 static Expr *as_differences(Rewriter *rewriter, Expr *expr) {
     List *addends = list_new();
-    bool is_sum = expr->type == TYPE_REAL && (expr->op == OP_ADD || expr->op == OP_SUBTRACT);
-    Expr *centre = is_sum && collect_addends(addends, expr, 1) ? find_centre(addends) : NULL, *sum = NULL, *rest = NULL;
+    Expr *centre = is_sum(expr) && collect_operands(rewriter->data, addends, expr, 1) ? find_centre(addends) : NULL;
+    Expr *sum = NULL, *rest = NULL;
     EACH (Addend, addend, centre ? addends : NULL)
         if (!is_shift_of(addend->value, centre))
-            rest = with_addend(rest, addend->weight, addend->value);
+            rest = with_addend(rest, addend->weight, ir_rewrite(rewriter, addend->value));
         else if (addend->value != centre)
             sum = with_addend(sum, addend->weight, minus(addend->value, centre));
-    return sum && rest ? plus(sum, ir_rewrite(rewriter, rest)) : sum;
+    return !sum ? ir_rewrite_arguments(rewriter, expr) : rest ? plus(sum, rest) : sum;
 }
 
-Expr *in_differences(Expr *residual) {
-    return ir_rewrite(&(Rewriter){.visit = as_differences}, residual);
+static Expr *keeping_divergences(Rewriter *rewriter, Expr *expr) {
+    const List *divergences = divergences_like(rewriter->data, expr);
+    EACH (Divergence, divergence, divergences)
+        if (divergence->value == expr) {
+            Expr *value = as_differences(rewriter, expr);
+            if (value != expr)
+                note_divergence(rewriter->data, value, divergence->fluxes);
+            return value;
+        }
+    return divergences ? expr : as_differences(rewriter, expr);
+}
+
+Expr *in_differences(Checker *checker, Expr *residual) {
+    return ir_rewrite(&(Rewriter){.visit = keeping_divergences, .data = checker}, residual);
 }

@@ -3,7 +3,7 @@
 #include "check/solve/solving.h"
 #include "ir/algebra.h"
 
-static const char *const library_files[] = {"equation", "multigrid", "krylov", "newton", NULL};
+static const char *const library_files[] = {"equation", "multigrid", "reactions", "krylov", "newton", NULL};
 
 static Field *field_called(const Module *module, const char *name) {
     return ((const Global *)map_get(module->globals, name))->field;

@@ -157,12 +157,36 @@ static void add_residual(List *facts, const Checker *checker, const Solver *solv
                                        : 0x1p-10));
 }
 
+static Expr *from_other_component(const Coefficient *coefficient, int column) {
+    bool counts = coefficient->load->integer == column && !is_shifted(coefficient->load) && !is_diagonal(coefficient);
+    return counts ? coefficient->value : NULL;
+}
+
+// A cell's inverse costs the cube of its components, so only a few are taken together.
+static void add_reactions(List *facts, Solver *solver, const List *coefficients) {
+    enum { LARGEST_BLOCK = 8 };
+    int count = field_elements(solver->unknown);
+    List *exchanges = list_new(), *reactions = list_new();
+    for (int column = 0; count <= LARGEST_BLOCK && column < count; column++) {
+        Expr *action = linearised(solver->equation->written, solver->unknown, filled(solver, ir_real(1)), column);
+        action = ir_rewrite(&(Rewriter){.visit = without_zero_terms}, action);
+        for (int row = 0; row < count; row++)
+            solver->has_blocks |= row != column && !ir_is(action->args[row], 0);
+        list_add(reactions, action);
+        list_add(exchanges, row_sums(solver, coefficients, from_other_component, column));
+    }
+    Expr *none = IR_ARRAY(filled(solver, ir_real(0)));
+    add(facts, "has_blocks", ir_bool(solver->has_blocks));
+    add(facts, "exchanges", solver->has_blocks ? ir_array_of(exchanges) : none);
+    add(facts, "reactions", solver->has_blocks ? ir_array_of(reactions) : none);
+}
+
 static Expr *weight_for(const void *unused, Expr *scale, Expr *none) {
     (void)unused, (void)none;
     return ir_select(is_equal(scale, ir_real(0)), ir_real(0), magnitude(inverse(scale)));
 }
 
-// Sets `is_symmetric`, and gives the weights.
+// Sets `is_symmetric`, and gives the weights. The preconditioner of reactions is not symmetric.
 static Expr *choose_weights(const Model *model, Solver *solver) {
     const List *coefficients = coefficients_of(on_base_grid(model, solver->equation->values), solver->unknown);
     const Domain *grid = solver->unknown->domain;
@@ -172,7 +196,7 @@ static Expr *choose_weights(const Model *model, Solver *solver) {
         scales = row_scales(solver);
         holds = is_symmetric(grid, coefficients, on_base_grid(model, scales));
     }
-    solver->is_symmetric = holds;
+    solver->is_symmetric = holds && !solver->has_blocks;
     return map_one(weight_for, NULL, scales);
 }
 
@@ -182,7 +206,7 @@ static void add_varying(List *facts, const Solver *solver) {
     const List *varying = solver->varying;
     bool can_collect = solver->unknown->domain->kind == DOMAIN_BOX && list_length(varying) <= MOST_STORED;
     add(facts, "can_collect", ir_bool(can_collect));
-    add(facts, "is_uniform", ir_bool(can_collect && !list_length(varying)));
+    add(facts, "is_uniform", ir_bool(can_collect && !list_length(varying) && !solver->has_blocks));
     add(facts, "varying", can_collect && list_length(varying) ? ir_array_of(varying) : IR_ARRAY(ir_real(0)));
 }
 
@@ -193,6 +217,7 @@ static void add_operator(List *facts, const Model *model, Solver *solver) {
     EACH (Coefficient, coefficient, coefficients)
         list_add(values, coefficient->value);
     solver->coefficients = ir_array_of(values);
+    add_reactions(facts, solver, coefficients);
     add(facts, "row_weight", choose_weights(model, solver));
     add(facts, "is_symmetric", ir_bool(solver->is_symmetric));
     add(facts, "is_linear", ir_bool(solver->is_linear = is_linear(solver, coefficients)));

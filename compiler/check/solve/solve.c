@@ -75,9 +75,8 @@ static Expr *check_residual(Checker *checker, const Node *node, const Field *unk
     if (!list_length(coefficients_of(flatten(residual), unknown)))
         return fail(checker, node->span, "this residual doesn't change smoothly with '%s': its derivative is 0",
                     unknown->name);
-    // A refined grid knows a divergence by its node.
-    bool rounds = checker->model->real == KOSHI_F32 && !checker->model->refinement;
-    return with_results_stored(checker, rounds ? in_differences(residual) : residual);
+    return with_results_stored(checker,
+                               checker->model->real == KOSHI_F32 ? in_differences(checker, residual) : residual);
 }
 
 static Expr *check_limit(Checker *checker, const Node *node, const char *name, Expr *usual) {

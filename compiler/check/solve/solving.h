@@ -30,7 +30,7 @@ void give_linearised_rules(const Solver *solver, Field *field);
 Expr *unwidened(Expr *value); // the float that a real was made from, or NULL
 
 // ---- differences.c
-Expr *in_differences(Expr *residual);
+Expr *in_differences(Checker *checker, Expr *residual);
 
 // ---- facts.c
 
