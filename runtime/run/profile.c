@@ -66,7 +66,7 @@ static void merge_along(KoshiRun *run, const Profile *profile, KoshiWindow *bric
         inner *= (int)bricks->count[k];
     bricks->count[axis] = (length + most - 1) / most;
     int count = (int)koshi_window_cells(bricks) * profile->query->elements;
-    koshi_grow(run->queue, &room->merged, room->bricks->size);
+    koshi_grow(run->queue, &room->merged, bytes_of(profile, bricks));
     KoshiBuffer *from = room->bricks;
     room->bricks = room->merged;
     room->merged = from;
