@@ -46,10 +46,12 @@ static int rim_registers(const Pipeline *pipeline, const Stage *stage) {
 }
 
 static int registers_of(const Pipeline *pipeline) {
-    enum { BOOKKEEPING = 14 };
-    int cells = pipeline->cells[0] * pipeline->cells[1], working = 0, loaded = 0;
+    enum { BOOKKEEPING = 14, EXACT_SUM = 7 }; // its bins; cutting each cell's value takes two more
+    int cells = pipeline->cells[0] * pipeline->cells[1], working = 0, loaded = 0, sums = 0;
     EACH (Stage, stage, pipeline->pass->stages) {
         int words = words_of(stage->field);
+        const Query *reduction = stage->field->reduction;
+        sums += reduction && reduction->kind == QUERY_SUM ? field_elements(stage->field) : 0;
         working = MAX(working, field_elements(stage->field) * words * cells + rim_registers(pipeline, stage) +
                                    MIN(stage->update->operations / 4, 64) * words);
     }
@@ -61,7 +63,7 @@ static int registers_of(const Pipeline *pipeline) {
     int kept = pipeline->resident ? loaded / 2 : carried_words(pipeline) * cells + reused;
     // Along rows, a long pass also holds a value of each step for its neighbours.
     kept += !pipeline->resident && pipeline->axis == 1 ? pipeline->pass->steps * cells : 0;
-    return BOOKKEEPING + kept + loaded + working;
+    return BOOKKEEPING + (EXACT_SUM + 2 * cells) * sums + kept + loaded + working;
 }
 
 static int group_size(const Pipeline *pipeline) {
