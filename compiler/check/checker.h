@@ -165,7 +165,8 @@ typedef struct {
     int cell_values;  // counts the expressions that vary with the cell
     Solver *solver;   // whose copy of the library's solver is being checked
     int draws, draws_in_run;
-    Symbol *turns; // of the loops of the run block that draw
+    Symbol *settings_of_step; // how often the run block has assigned `step`
+    Symbol *turns;            // of the loops of the run block that draw
     int stencil_calls;
     int nesting;
     int64_t source_bytes; // of all modules
@@ -377,6 +378,7 @@ Expr *check_prime(Checker *checker, const Node *node);
 Expr *model_seed(Checker *checker, Span span);
 Global *find_seed(Checker *checker);
 Expr *check_random(Checker *checker, const Node *call);
+void count_setting_of_step(Checker *checker);
 void count_turns(Checker *checker,
                  List *body); // of a loop of the run block that draws, so that each has its own numbers
 

@@ -122,7 +122,8 @@ static const char *param_row(Description *description, const void *item) {
 }
 
 static const char *field_row(Description *description, const void *item) {
-    static const char *const roles[] = {NULL, "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY", "KOSHI_TEMPORARY"};
+    static const char *const roles[] = {
+        NULL, "KOSHI_SAMPLES", "KOSHI_HOISTED", "KOSHI_TEMPORARY", "KOSHI_TEMPORARY", "KOSHI_TEMPORARY"};
     const Field *field = item;
     const Program *program = description->host->program;
     const Refresh *refresh = map_get(program->hoisted, field);

@@ -38,6 +38,8 @@ static Code helper_call(Printer *printer, const Expr *expr) {
     const Helper *helper = expr->ref;
     needs_file(printer, helper->file);
     printer->maths_calls += helper->file == FILE_MATHS;
+    if (expr->type == KOSHI_STRING)
+        return CODE(ATOM, "%s(m->run, %s)", helper->name, list_text(printer, expr->args, expr->count));
     return call(printer, helper->name, expr);
 }
 

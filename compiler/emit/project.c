@@ -16,7 +16,7 @@ static const char *recipe_word(const char *path) {
 // A program links only what its model uses.
 static const char *libraries(const Program *program) {
     const Model *model = program->model;
-    bool netcdf = false, cairo = false;
+    bool netcdf = list_length(model->timed_reads), cairo = false;
     EACH (Domain, grid, model->domains)
         netcdf |= grid->like != NULL;
     List *all = stmt_all(program->start);

@@ -86,6 +86,12 @@ static void print_assignment(Printer *printer, const Stmt *stmt) {
         print_line(printer, "koshi_set_dt(m->run, %s, %d);", lone_value(printer, stmt->value), site_of(printer, stmt));
         return;
     }
+    if (symbol == host->model->t || symbol == host->model->step) {
+        const char *value = lone_value(printer, stmt->value);
+        print_line(printer, "koshi_set_clock(m->run, %s, %s, %d);", symbol == host->model->t ? value : "m->clock.t",
+                   symbol == host->model->t ? "m->clock.step" : value, site_of(printer, stmt));
+        return;
+    }
     if (will_change(printer, symbol))
         print_line(printer, "%s;", will_change(printer, symbol));
     if (!print_array_assignment(printer, stmt->target, stmt->value))
@@ -259,7 +265,8 @@ static void print_read(Printer *printer, const Stmt *stmt) {
     static const char *const senses[] = {"KOSHI_AS_STORED", "KOSHI_POSITIVE_UP", "KOSHI_POSITIVE_DOWN"};
     const Input *input = stmt->ref;
     Expr *none = ir_real(0), *missing = input->missing ? input->missing : none;
-    Expr *all = ir_array(5, (Expr *[]){input->path, input->variable ? input->variable : none, missing,
+    Expr *all = ir_array(7, (Expr *[]){input->path, input->time ? input->time : none, input->average,
+                                       input->variable ? input->variable : none, missing,
                                        input->units ? input->units : none, input->optional});
     print_readiness(printer, all);
     begin_values(printer, all);
@@ -267,10 +274,15 @@ static void print_read(Printer *printer, const Stmt *stmt) {
         "path", member_text(printer, input->path, "NULL"), "variable", member_text(printer, input->variable, "NULL"),
         "positive", senses[input->positive], "replace_missing", input->missing ? "true" : "false", "missing",
         member_text(printer, input->missing, "0"), "units", member_text(printer, input->units, "NULL"), "is_optional",
-        member_text(printer, input->optional, "false"));
-    print_line(printer, "koshi_read(m->run, %s, (KoshiSource)%s, %d);",
-               row_name(printer, input->field, input->field->name, input->field->index), source,
-               site_of(printer, stmt));
+        member_text(printer, input->optional, "false"), "averages", member_text(printer, input->average, "false"));
+    if (input->time)
+        print_line(printer, "koshi_read_frames(m->run, (int[]){%d, %d}, (KoshiSource)%s, %s, %s, %d);",
+                   input->field->index, input->odd_frame->index, source, value_text(printer, input->time, CHOICE),
+                   symbol_name(printer, input->frame_times), site_of(printer, stmt));
+    else
+        print_line(printer, "koshi_read(m->run, %s, (KoshiSource)%s, %d);",
+                   row_name(printer, input->field, input->field->name, input->field->index), source,
+                   site_of(printer, stmt));
     end_values(printer);
 }
 

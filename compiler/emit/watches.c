@@ -136,8 +136,9 @@ void print_watches(Printer *printer, const Stmt *stmt) {
     case STMT_BATCHES: print_call(printer, TASK_TRANSPORT, stmt->ref); break;
     case STMT_QUERY: print_call(printer, TASK_QUERY, stmt->ref); break;
     case STMT_READ:
-        print_line(printer, "koshi_watch_input(m->run, %d, %d);", stmt->input->field->index,
-                   site_number(printer, stmt->span, NULL));
+        if (!stmt->input->time)
+            print_line(printer, "koshi_watch_input(m->run, %d, %d);", stmt->input->field->index,
+                       site_number(printer, stmt->span, NULL));
         break;
     case STMT_REGION:
         EACH (Stencil, stencil, ((const Region *)stmt->ref)->stencils)

@@ -74,7 +74,7 @@ static Expr *refuse(Lowering *lowering, const Expr *origin, const char *message)
 static Expr *apply_rule(Lowering *lowering, Expr *load, const Expr *origin, Knowledge known, int side, int distance) {
     const Field *field = load->ref;
     int axis = side / 2, outward = side % 2 ? 1 : -1, beyond = load->offset[axis] * outward - distance;
-    if (field->role == FIELD_SAMPLES)
+    if (field->role == FIELD_SAMPLES || field->role == FIELD_FRAME)
         return refuse(lowering, origin,
                       "what read gives can't be shifted; keep it in a field, and give that a boundary rule");
     if (!field->rules[side])

@@ -127,7 +127,18 @@ Scalar scalar_fold(const Expr *expr, const Scalar *operands) {
     return type_is_real(a->type) ? unknown : fold_int(expr, a->integer, b->integer);
 }
 
+// A path that is joined starts where its first part does.
+static Expr *fold_text(const Expr *call) {
+    const Expr *first = call->args[0], *last = call->args[call->count - 1];
+    if (first->op != OP_CONST || last->op != OP_CONST)
+        return NULL;
+    return call->count == 1 ? ir_string(text_format("%lld", (long long)first->integer), NULL)
+                            : ir_string(text_format("%s%s", first->text, last->text), first->directory);
+}
+
 Expr *ir_fold(const Expr *expr) {
+    if (expr->op == OP_CALL && expr->type == KOSHI_STRING)
+        return fold_text(expr);
     if (!is_arithmetic(expr))
         return NULL;
     Scalar operands[MOST_OPERANDS];

@@ -10,6 +10,7 @@ typedef enum {
     FIELD_HOISTED,   // values that a stencil would otherwise compute again each step
     FIELD_TEMPORARY, // values that a reduction or a later kernel of the step is about to read
     FIELD_LOCAL,     // a scratch field of the run block or of a function
+    FIELD_FRAME,     // one of the two frames that a `read` with a time holds while the model runs
     FIELD_SHARED,    // terms that a stencil reads at several offsets; they have no buffer, and a negative index
 } FieldRole;
 
@@ -73,7 +74,13 @@ typedef struct Solver {
 typedef struct Input {
     Field *field;
     Expr *path, *variable, *missing, *units; // all but the path may be NULL
-    Expr *optional;                          // a host bool, as in KoshiSource
+    Expr *outside;                           // the value where the file does not reach, or NULL
+    Expr *time;                              // a host value, or NULL
+    Field *odd_frame;                        // with a time, `field` has the even one
+    Symbol *frame_times;
+    Expr *is_used;  // a condition on params
+    Expr *average;  // a host bool
+    Expr *optional; // a host bool, as in KoshiSource
     KoshiPositive positive;
 } Input;
 
@@ -131,7 +138,8 @@ typedef struct {
     List *fields;
     List *stencils;
     List *solvers;
-    List *snapshots; // the queries that `sample` reads
+    List *snapshots;   // the queries that `sample` reads
+    List *timed_reads; // the Inputs that stencils and the run block read
     List *rays;
     struct Provenance *provenance;
     struct Particles *particles;

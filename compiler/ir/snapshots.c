@@ -1,4 +1,4 @@
-// Places the statements that take snapshots.
+// Places the statements that take snapshots, and those that fetch the frames of a `read` with a time.
 #include "ir/snapshots.h"
 
 #include "ir/uses.h"
@@ -17,6 +17,10 @@ static List *snapshots_for(const Model *model, const Stmt *stmt) {
     alone.body = alone.otherwise = NULL;
     Uses uses = uses_of_one(model, &alone);
     List *needed = list_new();
+    EACH (Input, input, model->timed_reads)
+        if (map_get(uses.reads, input->field))
+            stmt_add(ir_is(input->is_used, true) ? needed : stmt_if(needed, input->is_used)->body,
+                     (Stmt){STMT_READ, input->field->span, .ref = input});
     EACH (Query, snapshot, model->snapshots)
         if (map_get(uses.reads, snapshot))
             stmt_add(needed, (Stmt){STMT_QUERY, snapshot->span, .query = snapshot});
@@ -41,7 +45,7 @@ static void place_in(const Model *model, List *block, const List *for_next_turn)
 }
 
 List *take_snapshots(const Model *model, List *block) {
-    if (block && list_length(model->snapshots))
+    if (block && list_length(model->snapshots) + list_length(model->timed_reads))
         place_in(model, block, NULL);
     return block;
 }

@@ -128,8 +128,6 @@ int64_t koshi_grid_cells(const KoshiGrid *grid);
 const char *koshi_cells_text(const KoshiGrid *grid, char text[80]);
 KoshiGrid koshi_grid_at_level(const KoshiGrid *grid, int level);
 KoshiWindow koshi_whole_window(const KoshiGrid *grid);
-int64_t koshi_window_cells(const KoshiWindow *window);
-bool koshi_next_window(KoshiWindow whole, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
 
 // ---- domain.c
 void koshi_lay_out(KoshiDomain *domain);

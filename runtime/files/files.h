@@ -11,6 +11,9 @@ typedef struct {
     int64_t first[3], count[3];
 } KoshiWindow;
 
+int64_t koshi_window_cells(const KoshiWindow *window);
+bool koshi_next_window(KoshiWindow whole, int64_t most_cells, KoshiWindow *window); // start from a zeroed one
+
 // ---- Gridded input: netCDF, text, and other rasters through GDAL
 
 typedef struct KoshiRaster KoshiRaster;
@@ -18,14 +21,24 @@ typedef struct KoshiRaster KoshiRaster;
 KoshiRaster *koshi_raster_open(const char *path, const char *variable, KoshiError *error);
 // Opens it only to learn its cells, so several maps or times are no obstacle.
 KoshiRaster *koshi_raster_open_cells(const char *path, const char *variable, KoshiError *error);
+// The same, for a file that may have several times. One that has none has one frame.
+KoshiRaster *koshi_raster_open_frames(const char *path, const char *variable, KoshiError *error);
+const double *koshi_raster_times(const KoshiRaster *raster,
+                                 int64_t *count); // which rise; in seconds, if they have units
+void koshi_raster_choose_frame(KoshiRaster *raster, int64_t frame);
 // The file's own cells, with axes ascending, in `units` or with NULL in the file's. Fails if they are not evenly
 // spaced. What `grid` points to lasts until the raster is closed.
 bool koshi_raster_grid(const KoshiRaster *raster, const char *units, KoshiGrid *grid, KoshiError *error);
+// Gives an array without coordinates those of the grid, whose shape it must have.
+bool koshi_raster_lay_on(KoshiRaster *raster, const KoshiGrid *grid, KoshiError *error);
 // Gives a grid the file's units and map projection, where it has none. These, too, last until the raster is closed.
 bool koshi_raster_inform(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error);
 // Samples at the centres of the window's cells, and reads no more of the file than they need.
 bool koshi_raster_sample(KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
                          const KoshiWindow *window, double *values, KoshiError *error);
+// The same, but gives the mean over each cell.
+bool koshi_raster_average(KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
+                          const KoshiWindow *window, double *values, KoshiError *error);
 void koshi_raster_close(KoshiRaster *raster);
 
 // ---- Tables: a whole CSV column, or a whole netCDF or HDF5 variable

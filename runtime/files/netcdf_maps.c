@@ -61,10 +61,11 @@ static bool has_no_map(const KoshiNcFile *file, KoshiError *error) {
     KoshiNameList all = {0};
     for (int k = 0; k < file->count; k++)
         koshi_name_list_add(&all, koshi_nc_full_name(file->variables[k]).text);
-    return koshi_bad_data(error,
-                          "%s has no grid variable, that is, one with 1D coordinates along each dimension "
-                          "(a curvilinear grid must be regridded first); its variables are: %s",
-                          file->path, all.count ? all.text : "none");
+    return koshi_bad_data(
+        error,
+        "%s has no grid variable, that is, one with 1D coordinates along each dimension "
+        "(a curvilinear grid must be regridded first); name an array that has the grid's shape; its variables are: %s",
+        file->path, all.count ? all.text : "none");
 }
 
 bool koshi_nc_choose_map(const KoshiNcFile *file, bool any_will_do, KoshiNcVariable *map, KoshiError *error) {

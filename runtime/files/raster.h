@@ -33,7 +33,11 @@ typedef bool KoshiRasterRead(KoshiRaster *raster, const KoshiWindow *box, double
 
 struct KoshiRaster {
     char *path;
-    bool only_cells; // The caller wants the cells, and no values.
+    bool only_cells;         // The caller wants the cells, and no values.
+    bool has_no_coordinates; // Its axes have only their counts, until it is laid on a grid.
+    bool takes_frames;
+    KoshiAxis times; // with no centres, if there is only one
+    int64_t chosen_frame;
     int dims;
     KoshiAxis axes[3];
     int order[3];       // the axes, from the fastest in the file to the slowest
@@ -57,6 +61,8 @@ enum { KOSHI_RASTER_STRIP = 4096 };
 KoshiRaster *koshi_raster_new(const char *path, KoshiError *error);
 bool koshi_raster_open_netcdf(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
 bool koshi_raster_open_gdal(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
+bool koshi_is_npy(const KoshiInput *input);
+bool koshi_raster_open_npy(KoshiRaster *raster, const KoshiInput *input, const char *variable, KoshiError *error);
 // Whether GDAL would look beside this file for more about it, such as a .prj.
 bool koshi_has_sidecars(const KoshiInput *input);
 // Makes a NaN of each number in a box that a mask band or an alpha band hides. `raster` was opened through GDAL.
@@ -79,6 +85,8 @@ bool koshi_raster_even_axis(KoshiRaster *raster, int d, int64_t count, double ed
 bool koshi_axis_locate(const KoshiAxis *axis, bool is_longitude, const KoshiGrid *grid, int d, int64_t cell,
                        KoshiTap *tap);
 
+// About how many of the file's cells lie in one of the grid's, along an axis; at least 1.
+int64_t koshi_raster_cells_in_one(const KoshiRaster *raster, const KoshiGrid *grid, int d);
 // Fills taps[d] for each axis of the window, or says why the file does not fit the grid.
 bool koshi_raster_locate(const KoshiRaster *raster, const KoshiSource *source, const KoshiGrid *grid,
                          const KoshiWindow *window, KoshiTap *const taps[3], KoshiError *error);

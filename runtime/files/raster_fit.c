@@ -103,6 +103,10 @@ static bool has_degrees(const KoshiRaster *raster) {
 }
 
 bool koshi_raster_grid(const KoshiRaster *raster, const char *units, KoshiGrid *grid, KoshiError *error) {
+    if (raster->has_no_coordinates)
+        return koshi_bad_data(error,
+                              "%s has no coordinates, so a grid cannot be like it; give the grid cells, from and to",
+                              raster->path);
     for (int d = 0; d < raster->dims; d++)
         if (!raster->axes[d].even)
             return koshi_bad_data(error,
@@ -123,6 +127,40 @@ bool koshi_raster_grid(const KoshiRaster *raster, const char *units, KoshiGrid *
         grid->to[d] /= unit_ratio(raster, grid, d);
     }
     return koshi_raster_inform(raster, grid, error);
+}
+
+static KoshiNameList shape_of(int dims, const int64_t cells[3]) {
+    KoshiNameList shape = {0};
+    char length[24];
+    for (int d = dims - 1; d >= 0; d--) {
+        snprintf(length, sizeof length, "%lld", (long long)cells[d]);
+        koshi_name_list_add(&shape, length);
+    }
+    return shape;
+}
+
+bool koshi_raster_lay_on(KoshiRaster *raster, const KoshiGrid *grid, KoshiError *error) {
+    if (!raster->has_no_coordinates)
+        return true;
+    KoshiGrid own = extent_of(raster);
+    int dims = raster->dims == 2 && grid->dims == 3 ? 2 : grid->dims;
+    if (raster->dims > dims || memcmp(own.cells, grid->cells, sizeof *own.cells * (size_t)dims) != 0)
+        return koshi_bad_data(
+            error, "%s has no coordinates, so its shape must be the grid's, with x last: (%s), but it is (%s)",
+            raster->path, shape_of(dims, grid->cells).text, shape_of(raster->dims, own.cells).text);
+    for (int d = 0; d < raster->dims; d++)
+        if (!koshi_raster_even_axis(raster, d, grid->cells[d], grid->from[d],
+                                    (grid->to[d] - grid->from[d]) / (double)grid->cells[d], error))
+            return false;
+    return true;
+}
+
+// A ratio that is whole but for the rounding of the coordinates is taken as whole.
+int64_t koshi_raster_cells_in_one(const KoshiRaster *raster, const KoshiGrid *grid, int d) {
+    const KoshiAxis *axis = &raster->axes[d];
+    double width = (grid->to[d] - grid->from[d]) / (double)grid->cells[d] * unit_ratio(raster, grid, d);
+    double ratio = d < raster->dims ? width / (axis->high - axis->low) * (double)axis->count : 1;
+    return (int64_t)fmax(ceil(fmin(ratio, (double)axis->count) - 0.02), 1);
 }
 
 bool koshi_raster_inform(const KoshiRaster *raster, KoshiGrid *grid, KoshiError *error) {

@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct {
     KoshiNcFile file;
     KoshiNcVariable map;
     int rank;
-    int position[3]; // of each axis among the variable's dimensions
+    int position[3], time_position; // of each axis among the variable's dimensions
 } Netcdf;
 
 static void release(void *format) {
@@ -28,6 +29,8 @@ static bool read_box(KoshiRaster *raster, const KoshiWindow *box, double *stored
         start[k] = 0;
         count[k] = 1;
     }
+    if (raster->times.centres)
+        start[netcdf->time_position] = (size_t)raster->chosen_frame;
     for (int d = 0; d < raster->dims; d++) {
         start[netcdf->position[d]] = box->first[d];
         count[netcdf->position[d]] = box->count[d];
@@ -41,8 +44,10 @@ static bool check_dimension(const char *path, const char *name, const KoshiNcDim
     if (dimension->length == 0)
         return koshi_bad_data(error, "%s: '%s' is empty along '%s'", path, name, along);
     if (dimension->mark.role == KOSHI_ROLE_TIME)
-        return koshi_bad_data(error, "%s: '%s' has %" PRId64 " times; cut one out first, as with `ncks -d %s,0`", path,
-                              name, dimension->length, along);
+        return koshi_bad_data(error,
+                              "%s: '%s' has %" PRId64
+                              " times; choose one, as in read(..., time = 0), or cut one out with `ncks -d %s,0`",
+                              path, name, dimension->length, along);
     return dimension->coordinates.id >= 0 ||
            koshi_bad_data(error, "%s: '%s' has no coordinate variable along '%s', so its cells have no known place",
                           path, name, along);
@@ -96,7 +101,6 @@ static bool read_centres(const char *path, const KoshiNcDimension *dimension, Ko
 }
 
 static bool read_axis(const char *path, const KoshiNcDimension *dimension, KoshiAxis *axis, KoshiError *error) {
-    axis->count = dimension->length;
     axis->centres = calloc(axis->count, sizeof(double));
     if (!axis->centres)
         return koshi_files_no_memory(path, error);
@@ -114,16 +118,72 @@ static bool read_axis(const char *path, const KoshiNcDimension *dimension, Koshi
                           dimension->name);
 }
 
-static bool find_dimensions(KoshiRaster *raster, const Netcdf *netcdf, KoshiNcDimensions *dimensions,
-                            KoshiError *error) {
+// Months and years have no fixed length. Times without known units are the model's own.
+static bool find_seconds(const char *path, const KoshiNcDimension *dimension, double *seconds, KoshiError *error) {
+    static const struct {
+        const char *start;
+        double seconds;
+    } units[] = {{"min", 60},     {"h", 3600},    {"da", 86400}, {"d ", 86400},    {"milli", 1e-3}, {"ms", 1e-3},
+                 {"micro", 1e-6}, {"nano", 1e-9}, {"ns", 1e-9},  {"week", 604800}, {"month", 0},    {"y", 0}};
+    KoshiNcText text = koshi_nc_attribute(dimension->coordinates, "units");
+    *seconds = 1;
+    for (size_t k = 0; k < sizeof units / sizeof *units; k++)
+        if (strncasecmp(text.text, units[k].start, strlen(units[k].start)) == 0)
+            *seconds = units[k].seconds;
+    return *seconds > 0 ||
+           koshi_bad_data(error,
+                          "%s gives its times in '%s', which are no fixed number of seconds; convert them to days",
+                          path, text.text);
+}
+
+static bool read_times(KoshiRaster *raster, Netcdf *netcdf, const KoshiNcDimension *dimension, KoshiError *error) {
+    KoshiAxis *times = &raster->times;
+    double seconds;
+    netcdf->time_position = dimension->position;
+    times->count = dimension->length;
+    if (!(times->centres = calloc(times->count + 1, sizeof(double))))
+        return koshi_files_no_memory(raster->path, error);
+    if (!read_centres(raster->path, dimension, times, error) || !find_seconds(raster->path, dimension, &seconds, error))
+        return false;
+    for (int64_t k = 1; k < times->count; k++)
+        if (times->centres[k] <= times->centres[k - 1])
+            return koshi_bad_data(error,
+                                  "%s: its times must rise, but frame %" PRId64 " is at %.10g, after one at %.10g",
+                                  raster->path, k, times->centres[k], times->centres[k - 1]);
+    for (int64_t k = 0; k < times->count; k++)
+        times->centres[k] *= seconds;
+    return times->count > 0 || koshi_bad_data(error, "%s has no frames", raster->path);
+}
+
+// Such an array has x last, unless its dimensions are called x, y and z in another order.
+static bool lacks_all_coordinates(KoshiNcDimensions *dimensions) {
+    int named = 0;
+    for (int k = 0; k < dimensions->count; k++) {
+        if (dimensions->count > 3 || dimensions->at[k].coordinates.id >= 0 || dimensions->at[k].length == 0)
+            return false;
+        named += strlen(dimensions->at[k].name) == 1 && strchr("xyz", dimensions->at[k].name[0]);
+    }
+    for (int k = 0; k < dimensions->count; k++)
+        dimensions->at[k].mark.role = (KoshiRole)(named == dimensions->count ? dimensions->at[k].name[0] - 'x' : k);
+    return true;
+}
+
+static bool find_dimensions(KoshiRaster *raster, Netcdf *netcdf, KoshiNcDimensions *dimensions, KoshiError *error) {
     KoshiNcText name = koshi_nc_full_name(netcdf->map);
     koshi_nc_dimensions(&netcdf->file, netcdf->map, dimensions);
-    if (raster->only_cells)
+    for (int k = 0; raster->takes_frames && k < dimensions->count && k < KOSHI_MAX_RANK; k++)
+        if (dimensions->at[k].mark.role == KOSHI_ROLE_TIME && raster->times.centres)
+            return koshi_bad_data(error, "%s: '%s' has two axes of time", raster->path, name.text);
+        else if (dimensions->at[k].mark.role == KOSHI_ROLE_TIME &&
+                 !read_times(raster, netcdf, &dimensions->at[k], error))
+            return false;
+    if (raster->only_cells || raster->takes_frames)
         koshi_nc_drop_times(dimensions);
     if (dimensions->count <= KOSHI_MAX_RANK &&
         !koshi_nc_place_map(&netcdf->file, netcdf->map, dimensions, raster, error))
         return false;
-    for (int k = 0; k < dimensions->count && k < KOSHI_MAX_RANK; k++)
+    raster->has_no_coordinates = lacks_all_coordinates(dimensions);
+    for (int k = 0; k < dimensions->count && k < KOSHI_MAX_RANK && !raster->has_no_coordinates; k++)
         if (!check_dimension(raster->path, name.text, &dimensions->at[k], error))
             return false;
     if (dimensions->count < 1 || dimensions->count > 3 || !koshi_nc_is_numeric(netcdf->map.group, netcdf->map.id))
@@ -145,7 +205,8 @@ static bool read_axes(KoshiRaster *raster, Netcdf *netcdf, KoshiError *error) {
         raster->order[k] = d;
         netcdf->position[d] = dimension->position;
         raster->is_section |= dimensions.count == 2 && dimension->mark.role == KOSHI_ROLE_Z;
-        if (!read_axis(raster->path, dimension, &raster->axes[d], error))
+        raster->axes[d].count = dimension->length;
+        if (!raster->has_no_coordinates && !read_axis(raster->path, dimension, &raster->axes[d], error))
             return false;
     }
     return true;

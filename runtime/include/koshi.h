@@ -455,10 +455,15 @@ void koshi_require(KoshiRun *run, bool condition, const char *message, int site)
 float koshi_fit_float(KoshiRun *run, double value, int site); // with site 0, nothing is checked
 int32_t koshi_fit_int(KoshiRun *run, int64_t value, int site);
 void koshi_will_change(KoshiRun *run, KoshiTriggers trigger);
+const char *koshi_joined(KoshiRun *run, const char *first, const char *second); // it lasts as long as the run
+const char *koshi_int_text(KoshiRun *run, int64_t value);
+void koshi_set_clock(KoshiRun *run, double t, int64_t step, int site);
 
 void koshi_grid_like(KoshiRun *run, KoshiGrid *grid, const char *path, const char *variable, const char *units,
                      int site);
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site);
+// Gives two fields the frames round a time, and notes their times in `held`.
+void koshi_read_frames(KoshiRun *run, const int fields[2], KoshiSource source, double time, double held[2], int site);
 void koshi_initialise(KoshiRun *run, int kernel);
 int64_t koshi_box_first(const KoshiRun *run,
                         int axis); // of this rank's cells, while the host computes an initial value

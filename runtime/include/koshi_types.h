@@ -62,6 +62,7 @@ typedef struct {
     double missing;
     const char *units; // that the values are wanted in; NULL: the file's
     bool is_optional;  // only some cells use it, so a hole gives a NaN, and a place outside the file minus infinity
+    bool averages;     // over each cell
 } KoshiSource;
 
 // The options of `plot`. Strings may be NULL.

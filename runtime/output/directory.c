@@ -132,11 +132,31 @@ bool koshi_has_written(const KoshiRun *run, const char *path) {
     return file && file->entry;
 }
 
+// Computed names can make more files than a process may hold open. A closed one is continued as after a load.
+static void make_room_for_a_file(KoshiRun *run) {
+    enum { MOST_OPEN = 256 };
+    KoshiError error;
+    int count = 0;
+    for (const KoshiOpenFile *file = run->outputs->files; file; file = file->next)
+        count += file->handle != NULL;
+    if (count < MOST_OPEN)
+        return;
+    koshi_await_backlog(run);
+    koshi_flush_files(run);
+    for (KoshiOpenFile *file = run->outputs->files; file; file = file->next) {
+        void *handle = file->handle;
+        file->handle = NULL;
+        if (handle && (!koshi_measure_extent(file->path, file->closing_bytes, &file->extent, &error) ||
+                       !file->close(handle, &error)))
+            koshi_fail_with(run->scope, file->output->site, &error);
+    }
+}
+
 KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const char *name, const char *extension) {
     char path[PATH_MAX];
     koshi_output_path(run, name, extension, output->site, path);
     KoshiOpenFile *file = koshi_find_file(run, path);
-    if (file && file->handle && !same_items(file->output, output))
+    if (file && file->output && (file->handle || file->extent.bytes) && !same_items(file->output, output))
         koshi_fail(run->scope, KOSHI_MODEL_FAULT, output->site, "'%s' was begun %s, at %s", name,
                    file->output->domain != output->domain ? "on another grid" : "with other names, types or shapes",
                    run->model->sites[file->output->site].location);
@@ -146,6 +166,8 @@ KoshiOpenFile *koshi_output_file(KoshiRun *run, const KoshiOutput *output, const
         *file = (KoshiOpenFile){.next = run->outputs->files, .path = koshi_keep_text(run->scope, path)};
         run->outputs->files = file;
     }
+    if (!file->handle)
+        make_room_for_a_file(run);
     if (!file->output)
         take_items(run, file, output);
     if (!file->entry)

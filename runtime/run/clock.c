@@ -35,6 +35,18 @@ void koshi_set_dt(KoshiRun *run, double dt, int site) {
     change_dt(run, cut);
 }
 
+// `every` counts from the new time, as it does from the start of a run.
+void koshi_set_clock(KoshiRun *run, double t, int64_t step, int site) {
+    if (!isfinite(t) || step < 0)
+        koshi_fail(run->scope, KOSHI_MODEL_FAULT, site,
+                   "t must be finite and step at least 0, but they would be %g and %lld", t, (long long)step);
+    koshi_will_change(run, ~(KoshiTriggers)0);
+    if (t != run->clock->t)
+        run->advance->reached = t + KOSHI_REACHED_WITHIN * fmin(run->clock->dt, fabs(t));
+    run->clock->t = t;
+    run->clock->step = step;
+}
+
 // A size of 0 is one that the model does not know. Several shares of an earlier dt, such as its halves, make up that
 // dt, and are no parts of a longer step.
 void koshi_use_step(KoshiRun *run, int user, double dt, bool is_share) {

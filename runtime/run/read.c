@@ -37,25 +37,32 @@ static void close_feed(void *data) {
     feed->raster = NULL;
 }
 
+KoshiFeed *koshi_open_feed(KoshiRun *run, int field, KoshiSource source, KoshiRasterOpen *open, int site) {
+    KoshiDomain *domain = koshi_domain_of(run->engine, field);
+    KoshiError error;
+    KoshiGrid grid = *domain->grid;
+    KoshiFeed *feed = koshi_keep(run->scope, sizeof *feed);
+    koshi_defer(run->scope, close_feed, feed);
+    *feed = (KoshiFeed){open(source.path, source.variable, &error),
+                        source,
+                        field,
+                        site,
+                        source.averages ? koshi_raster_average : koshi_raster_sample,
+                        &run->meter->on_files};
+    if (!feed->raster || !koshi_raster_lay_on(feed->raster, &grid, &error) ||
+        !koshi_raster_inform(feed->raster, &grid, &error))
+        koshi_fail_with(run->scope, site, &error);
+    keep_grid(run, domain->grid, grid);
+    koshi_note_input(run, source.path, false);
+    return feed;
+}
+
 // A forest's initial values are made again on each mesh, but by then its feeds have filled the new blocks.
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site) {
     KoshiDomain *domain = koshi_domain_of(run->engine, field);
     if (run->engine->fields[field].feed)
         return;
-    KoshiError error;
-    KoshiGrid grid = *domain->grid;
-    KoshiFeed *feed = koshi_keep(run->scope, sizeof *feed);
-    koshi_defer(run->scope, close_feed, feed);
-    *feed = (KoshiFeed){koshi_raster_open(source.path, source.variable, &error),
-                        source,
-                        field,
-                        site,
-                        koshi_raster_sample,
-                        &run->meter->on_files};
-    if (!feed->raster || !koshi_raster_inform(feed->raster, &grid, &error))
-        koshi_fail_with(run->scope, site, &error);
-    keep_grid(run, domain->grid, grid);
-    koshi_note_input(run, source.path, false);
+    KoshiFeed *feed = koshi_open_feed(run, field, source, koshi_raster_open, site);
     uint64_t digest = domain->operations->read(domain, feed);
     if (run->model->serializers)
         koshi_combine(run->ranks, &digest, sizeof digest, koshi_merge_sums, NULL);

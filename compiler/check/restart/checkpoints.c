@@ -56,7 +56,7 @@ static void warn_of_early_outputs(Checker *checker, Map *last_outputs) {
 }
 
 bool is_saved(const Model *model, const Symbol *var) {
-    return var == model->dt || list_find(model->globals, var) >= 0;
+    return var == model->dt || var == model->t || var == model->step || list_find(model->globals, var) >= 0;
 }
 
 // `declared` has the vars of the enclosing blocks.

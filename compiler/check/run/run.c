@@ -57,15 +57,17 @@ static void check_local(Checker *checker, const Node *node, const Binding *scope
 
 static Symbol *assignable_symbol(Checker *checker, const Node *root) {
     if (root->kind != NODE_NAME)
-        return fail(checker, root->span, "only a var, an element of one, or dt can be assigned");
+        return fail(checker, root->span, "only a var, an element of one, t, dt or step can be assigned");
     const Binding *binding = find_binding(checker, root->text);
     const Global *global = binding ? NULL : find_global(checker, root->text, root->span);
     if (!check_name(checker, root))
         return NULL;
     if (binding ? binding->assignable : global && global->node->kind == NODE_VAR)
         return binding ? binding->symbol : global->symbol;
-    if (!binding && text_equal(root->text, "dt"))
-        return checker->model->dt;
+    Symbol *const clock[] = {checker->model->t, checker->model->dt, checker->model->step};
+    for (size_t k = 0; k < G_N_ELEMENTS(clock) && !binding && !global; k++)
+        if (text_equal(root->text, clock[k]->name))
+            return clock[k];
     const char *why = (binding  ? binding->scratch
                        : global ? global->field
                                 : NULL)
@@ -87,6 +89,12 @@ static void check_assignment(Checker *checker, const Node *node, Nest nest) {
     *nest.sets_dt |= symbol == checker->model->dt;
     if (!symbol || !value || !on_host(checker, node->span, target, "an index of the run block"))
         return;
+    if ((symbol == checker->model->t || symbol == checker->model->step) && nest.advance) {
+        fail(checker, node->span, "advance moves %s itself, so assign that before or after it", symbol->name);
+        return;
+    }
+    if (symbol == checker->model->step)
+        count_setting_of_step(checker);
     symbol->unsteady |= nest.in_loop;
     if (symbol == checker->model->dt && nest.advance)
         nest.advance->hint = HINT_SETS_DT;

@@ -56,6 +56,11 @@ static Expr *resolve_path(Rewriter *rewriter, Expr *text) {
         bool whole = g_path_is_absolute(text->ref) || !text->directory || text_equal(text->directory, ".");
         return ir_string(whole ? text->ref : text_format("%s/%s", text->directory, text->text), NULL);
     }
+    if (ir_calls(text, HELPER_JOINED)) {
+        Expr resolved = *text;
+        resolved.args = (Expr *[]){ir_rewrite(rewriter, text->args[0]), text->args[1]};
+        return ir_simplify(resolved);
+    }
     EACH (Param, param, checker->model->params)
         if (param->symbol == text->ref)
             return ir_select(ir_symbol(param->given), text,
@@ -124,10 +129,13 @@ static const Column *load_column(Checker *checker, Span span, const char *path, 
     return loaded;
 }
 
-enum { PATH, NAME, POSITIVE, MISSING, UNITS };
+enum { PATH, NAME, POSITIVE, MISSING, UNITS, OUTSIDE, AVERAGE, TIME };
 
 static Expr *read_column(Checker *checker, const Node *call, Node **arguments, Expr *path) {
-    if (!arguments[NAME] || arguments[POSITIVE] || arguments[MISSING] || arguments[UNITS])
+    bool has_others = false;
+    for (int k = POSITIVE; k <= TIME; k++)
+        has_others |= arguments[k] != NULL;
+    if (!arguments[NAME] || has_others)
         return fail(checker, call->span, "in a const, read takes a path and the name of a column or a variable");
     Expr *name = expect(checker, arguments[NAME], KOSHI_STRING, "a name");
     if (!constant(checker, arguments[PATH]->span, path, "the path of a table") ||
@@ -145,16 +153,46 @@ static Expr *read_column(Checker *checker, const Node *call, Node **arguments, E
     return column->value;
 }
 
+static Field *add_samples(Checker *checker, Span span) {
+    Field field = {"samples", span, FIELD_SAMPLES, TYPE_REAL, .storage = KOSHI_F64, .domain = grid_here(checker)};
+    if (checker->at.place != PLACE_INITIAL)
+        field = (Field){
+            "frame",         span, FIELD_FRAME, TYPE_REAL, .storage = checker->model->real, .domain = field.domain,
+            .unsteady = true};
+    return model_add_field(checker->model, field);
+}
+
+// While the model runs, each statement that uses the frames first fetches them.
+static const Input *add_input(Checker *checker, Span span, Input *input) {
+    Model *model = checker->model;
+    map_put(checker->inputs, input->field = add_samples(checker, span), input);
+    if (input->time) {
+        input->is_used = checker->at.guard->varies & ~(unsigned)VARIES_PARAM ? ir_bool(true) : checker->at.guard;
+        input->odd_frame = add_samples(checker, span);
+        input->frame_times = host_symbol(checker, "frame_times", SYMBOL_VAR, IR_ARRAY(ir_real(0), ir_real(0)));
+        input->frame_times->unsteady = checker->at.place != PLACE_INITIAL;
+    }
+    if (checker->at.place == PLACE_INITIAL)
+        add_guarded(checker, (Stmt){STMT_READ, span, .ref = input});
+    else
+        model->timed_reads = list_extend(list_copy(model->timed_reads), list_of_one(input));
+    return input;
+}
+
+// False if it is given and wrong.
+static bool take_host_argument(Checker *checker, const Node *node, Type type, const char *name, Expr **value) {
+    return !node || (*value = on_host(checker, node->span, expect(checker, node, type, name), name));
+}
+
 static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Expr *path) {
-    Input input = {.path = path, .optional = ir_bool(true)};
+    Input input = {.path = path, .optional = ir_bool(true), .average = ir_bool(false)};
     bool sound = true;
     if (arguments[NAME])
         sound &= (input.variable = expect(checker, arguments[NAME], KOSHI_STRING, "a variable's name")) != NULL;
-    if (arguments[MISSING]) {
-        input.missing = on_host(checker, arguments[MISSING]->span,
-                                expect(checker, arguments[MISSING], TYPE_REAL, "'missing'"), "'missing'");
-        sound &= input.missing != NULL;
-    }
+    sound &= take_host_argument(checker, arguments[MISSING], TYPE_REAL, "'missing'", &input.missing);
+    sound &= take_host_argument(checker, arguments[OUTSIDE], TYPE_REAL, "'outside'", &input.outside);
+    sound &= take_host_argument(checker, arguments[AVERAGE], KOSHI_BOOL, "'average'", &input.average);
+    sound &= take_host_argument(checker, arguments[TIME], TYPE_REAL, "'time'", &input.time);
     if (arguments[UNITS])
         sound &= (input.units = expect(checker, arguments[UNITS], KOSHI_STRING, "'units'")) != NULL;
     if (arguments[POSITIVE]) {
@@ -166,26 +204,27 @@ static Expr *read_cells(Checker *checker, const Node *call, Node **arguments, Ex
         return NULL;
     Expr *none = ir_bool(false);
     Expr *key = IR_TUPLE("read", path, input.variable ? input.variable : none, input.missing ? input.missing : none,
-                         input.units ? input.units : none, ir_int(input.positive), checker->at.guard,
-                         ir_int(grid_here(checker)->index));
+                         input.units ? input.units : none, input.outside ? input.outside : none, input.average,
+                         input.time ? input.time : none, ir_bool(checker->at.place == PLACE_INITIAL),
+                         ir_int(input.positive), checker->at.guard, ir_int(grid_here(checker)->index));
+    if (input.time && (IR_TUPLE("source", path, input.variable ? input.variable : none,
+                                input.missing ? input.missing : none, input.units ? input.units : none, input.average)
+                           ->varies &
+                       ~(unsigned)VARIES_PARAM))
+        return fail(checker, call->span, "a read with a time may change only in that and in 'outside'");
     if (key->loops)
         return fail(checker, call->span, "read can't depend on a loop whose length is not constant");
     const Input *known = map_get(checker->inputs, key);
-    if (!known) {
-        input.field = model_add_field(checker->model, (Field){"samples", call->span, FIELD_SAMPLES, TYPE_REAL,
-                                                              .storage = KOSHI_F64, .domain = grid_here(checker)});
-        known = arena_copy(&input, sizeof input);
-        add_guarded(checker, (Stmt){STMT_READ, call->span, .ref = (Input *)known});
-        map_put(checker->inputs, key, known);
-        map_put(checker->inputs, input.field, known);
-    }
-    return guarded_samples(known, call->span);
+    if (!known)
+        map_put(checker->inputs, key, known = add_input(checker, call->span, arena_copy(&input, sizeof input)));
+    return value_of_input(known, call->span);
 }
 
 Expr *check_read(Checker *checker, const Node *call) {
     checker->effects++;
-    Node **arguments =
-        match_arguments(checker, call, (const char *[]){"path", "name", "positive", "missing", "units", NULL}, 1);
+    Node **arguments = match_arguments(
+        checker, call,
+        (const char *[]){"path", "name", "positive", "missing", "units", "outside", "average", "time", NULL}, 1);
     Expr *path = arguments
                      ? as_path(checker, arguments[PATH]->span, expect(checker, arguments[PATH], KOSHI_STRING, "a path"))
                      : NULL;
@@ -195,8 +234,10 @@ Expr *check_read(Checker *checker, const Node *call) {
         return read_column(checker, call, arguments, path);
     if (checker->at.place == PLACE_UNUSED)
         return ir_real(0);
-    if (checker->at.place != PLACE_INITIAL)
+    bool runs = checker->at.place == PLACE_STENCIL || checker->at.place == PLACE_RUN;
+    if (checker->at.place != PLACE_INITIAL && !(runs && arguments[TIME]))
         return fail(checker, call->span,
-                    "read belongs in a const, for a table, or in a field's initial value, for a grid");
+                    "read belongs in a const, for a table, or in a field's initial value, for a grid%s",
+                    runs ? "; here it needs a time, as in read(..., time = t)" : "; keep it in a field");
     return read_cells(checker, call, arguments, path);
 }

@@ -12,7 +12,7 @@ Expr *as_written(Expr *value);
 Expr *first_value_of_var(Checker *checker, const Node *declaration, Expr *value);
 
 // What a `read` gives in a cell. It is a fault where the file has nothing, but only if the cell uses it.
-Expr *guarded_samples(const Input *input, Span span);
+Expr *value_of_input(const Input *input, Span span);
 // Leaves it to the runtime's reader, which can say more, to refuse a file that every cell of this value needs.
 Expr *settle_reads(Checker *checker, Expr *value);
 

@@ -55,9 +55,34 @@ static Expr *map_checked(Checker *checker, Span span, Elementwise *apply, Op op,
     return overflowed ? fail(checker, span, "this is too large for an int; write one operand as a real") : result;
 }
 
+static Expr *text_call(HelperId helper, int count, Expr **args) {
+    return ir_simplify((Expr){OP_CALL, KOSHI_STRING, count, args, .ref = &helpers[helper]});
+}
+
+static Expr *joined(const void *unused, Expr *first, Expr *second) {
+    Expr *texts[] = {first, second};
+    (void)unused;
+    for (int k = 0; k < 2; k++)
+        texts[k] = texts[k]->type == KOSHI_STRING ? texts[k] : text_call(HELPER_INT_TEXT, 1, &texts[k]);
+    return texts[0]->op == OP_CONST && !*texts[0]->text ? texts[1] : text_call(HELPER_JOINED, 2, texts);
+}
+
+static Expr *join(Checker *checker, Span span, Expr *a, Expr *b) {
+    Type other = a->type == KOSHI_STRING ? b->type : a->type;
+    if (other != KOSHI_STRING && other != TYPE_INT)
+        return fail(checker, span, "+ joins a string to a string or an int, but has %s and %s%s", describe(a),
+                    describe(b), other == TYPE_REAL ? "; round(v) makes an int" : "");
+    if ((a->varies | b->varies) & (VARIES_CELL | VARIES_STATE))
+        return fail(checker, span,
+                    "strings exist only on the host, so they can't be joined to a cell's or a particle's value");
+    return map_two(checker, span, joined, NULL, ir_spelt(as_written(a)), ir_spelt(as_written(b)));
+}
+
 Expr *apply_op(Checker *checker, Span span, Op op, Expr *a, Expr *b) {
     if (!a || !b)
         return NULL;
+    if (op == OP_ADD && (a->type == KOSHI_STRING || b->type == KOSHI_STRING))
+        return join(checker, span, a, b);
     if ((op == OP_EQUAL || op == OP_NOT_EQUAL) && (a->type == KOSHI_STRING || b->type == KOSHI_STRING)) {
         a = as_written(a);
         b = as_written(b);

@@ -1,6 +1,27 @@
 // random() in a cell expression, and the counts of the host that key it.
 #include "check/checker.h"
 
+static Symbol *settings_of_step(Checker *checker) {
+    if (!checker->settings_of_step) {
+        checker->settings_of_step = host_symbol(checker, "settings_of_step", SYMBOL_VAR, ir_int(0));
+        checker->settings_of_step->unsteady = true;
+    }
+    return checker->settings_of_step;
+}
+
+// Only a model that assigns `step` has this count in its checkpoints.
+void count_setting_of_step(Checker *checker) {
+    Expr *count = ir_symbol(settings_of_step(checker));
+    list_add_once(checker->model->counters, settings_of_step(checker));
+    stmt_set(checker->at.block, count, ir_plus(count, 1));
+}
+
+// Steps that are taken again after `step` has been assigned draw new numbers.
+static Expr *unique_step(Checker *checker) {
+    return ir_binary(OP_ADD, ir_symbol(checker->model->step),
+                     ir_times(ir_symbol(settings_of_step(checker)), INT64_C(1) << 36));
+}
+
 // Counts a stencil's calls within one step, so that each draws its own numbers.
 static Expr *repeat_count(Checker *checker, Stencil *stencil) {
     Symbol *repeat = map_get(checker->repeats, stencil);
@@ -10,7 +31,7 @@ static Expr *repeat_count(Checker *checker, Stencil *stencil) {
         repeat->unsteady = true;
         list_add(checker->model->counters, repeat);
         list_add(checker->model->counters, last);
-        Expr *step = ir_symbol(checker->model->step), *again = ir_binary(OP_EQUAL, ir_symbol(last), step);
+        Expr *step = unique_step(checker), *again = ir_binary(OP_EQUAL, ir_symbol(last), step);
         stmt_set(stencil->prelude, ir_symbol(repeat), ir_select(again, ir_plus(ir_symbol(repeat), 1), ir_int(1)));
         stmt_set(stencil->prelude, ir_symbol(last), step);
         map_put(checker->repeats, stencil, repeat);
@@ -70,8 +91,7 @@ Expr *check_random(Checker *checker, const Node *call) {
                    : checker->at.place == PLACE_RUN ? turn_count(checker)
                                                     : ir_int(0);
     for (int half = 0; half < 2; half++)
-        args[half] =
-            ir_named(IR_CALL(HELPER_RANDOM_KEY, seed, ir_symbol(checker->model->step), repeat, ir_int(half)), "key");
+        args[half] = ir_named(IR_CALL(HELPER_RANDOM_KEY, seed, unique_step(checker), repeat, ir_int(half)), "key");
     args[2] = ir_int(++checker->draws);
     EACH (Expr, counter, checker->at.counters)
         args[2] = IR_CALL(HELPER_RANDOM_DRAW, args[2], counter);

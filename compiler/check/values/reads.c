@@ -5,15 +5,28 @@
 
 #include <math.h>
 
-Expr *guarded_samples(const Input *input, Span span) {
+static Expr *guarded_samples(const Input *input, const Field *field, Span span) {
     const char *file =
         input->path->op == OP_CONST ? text_format("the file %s", (const char *)input->path->ref) : "the file";
-    Expr *samples = field_value(input->field, false);
+    Expr *samples = field_value(field, false);
     // The runtime goes on to name the cell.
     const char *outside = text_format("this reads outside %s", file);
     const char *hole = text_format("this needs a stand-in, as in read(..., missing = 0), since %s has no value", file);
-    Expr *value = ir_guarded(samples, differs(samples, ir_real(-INFINITY)), outside, span);
+    Expr *is_inside = differs(samples, ir_real(-INFINITY));
+    Expr *value =
+        input->outside ? ir_select(is_inside, samples, input->outside) : ir_guarded(samples, is_inside, outside, span);
     return input->missing ? value : ir_guarded(value, is_equal(samples, samples), hole, span);
+}
+
+// Either frame may be the earlier. The blend is exact at both.
+Expr *value_of_input(const Input *input, Span span) {
+    Expr *even = guarded_samples(input, input->field, span);
+    if (!input->time)
+        return even;
+    Expr *const *held = ir_symbol(input->frame_times)->args;
+    Expr *share = over(minus(input->time, held[0]), minus(held[1], held[0]));
+    share = ir_named(lesser(greater(share, ir_real(0)), ir_real(1)), "odd_share");
+    return plus(times(minus(ir_real(1), share), even), times(share, guarded_samples(input, input->odd_frame, span)));
 }
 
 static Input *input_of(const Checker *checker, const Expr *load) {
@@ -57,7 +70,7 @@ Expr *settle_reads(Checker *checker, Expr *value) {
     bool reads = false;
     EACH (Expr, load, ir_find(value, OP_LOAD)) {
         Input *input = input_of(checker, load);
-        if (!input)
+        if (!input || input->outside || input->time)
             continue;
         Expr *need = ir_rewrite(&(Rewriter){.visit = need_of, .data = input->field}, value);
         input->optional = both(input->optional, ir_unary(OP_NOT, need));
