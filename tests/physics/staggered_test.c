@@ -2,7 +2,9 @@
 
 TestSuite(staggered, .init = support_setup, .fini = support_teardown);
 
-static const char model[] = "tests/physics/staggered.koshi";
+// One schedule for every size of grid, so that the runs share their kernels.
+#define RUN_WAVES(...) RUN_MODEL("tests/physics/staggered.koshi", "--schedule", "plain", "--set", __VA_ARGS__)
+
 enum { GAUGES = 3 };
 
 static void read_gauges(Numbers traces[GAUGES][2]) {
@@ -24,9 +26,9 @@ static double echo(const Numbers near[2], const Numbers far[2]) {
 
 static void assert_elastic_waves_leave(void) {
     Numbers near[GAUGES][2], far[GAUGES][2];
-    ASSERT_NEAR(report_number(RUN_MODEL(model, "--schedule", "plain"), "late_motion"), 0, 1e-7);
+    ASSERT_NEAR(report_number(RUN_WAVES("base=10"), "late_motion"), 0, 1e-7);
     read_gauges(near);
-    Outcome wide = RUN_MODEL(model, "--schedule", "plain", "--set", "margin=130");
+    Outcome wide = RUN_WAVES("margin=130");
     read_gauges(far);
     for (int gauge = 0; gauge < GAUGES; gauge++)
         ASSERT_NEAR(echo(near[gauge], far[gauge]), 0, 1e-3);
@@ -35,11 +37,17 @@ static void assert_elastic_waves_leave(void) {
     ASSERT_NEAR(report_number(wide, "rayleigh_speed") / sqrt((2 - 2 / sqrt(3)) / 3), 1, 0.035);
 }
 
+static void assert_a_multiaxial_layer_steadies_a_plate(void) {
+    cr_assert_gt(report_number(RUN_WAVES("base=0"), "late_motion"), 1);
+    ASSERT_NEAR(report_number(RUN_WAVES("base=0", "--set", "share=0.02"), "late_motion"), 0, 1e-4);
+}
+
 // One test, so that the model is built once.
 Test(staggered, waves_keep_their_order_and_speed_and_leave_through_a_matched_layer) {
-    Outcome sea = RUN_MODEL(model, "--schedule", "plain", "--set", "in_sea=true");
+    Outcome sea = RUN_WAVES("in_sea=true");
     assert_reported(sea, "orders", NUMBERS(2, 2, 4, 4, 6, 6, 8, 8), 0.02);
     ASSERT_NEAR(report_number(sea, "sound_error"), 0, 1e-3);
     ASSERT_NEAR(report_number(sea, "sound_left"), 0, 1e-3);
     assert_elastic_waves_leave();
+    assert_a_multiaxial_layer_steadies_a_plate();
 }
