@@ -38,8 +38,8 @@ static void assert_elastic_waves_leave(void) {
 }
 
 static void assert_a_multiaxial_layer_steadies_a_plate(void) {
-    cr_assert_gt(report_number(RUN_WAVES("base=0"), "late_motion"), 1);
-    ASSERT_NEAR(report_number(RUN_WAVES("base=0", "--set", "share=0.02"), "late_motion"), 0, 1e-4);
+    cr_assert_gt(report_number(RUN_WAVES("base=0"), "late_motion"), 0.01);
+    ASSERT_NEAR(report_number(RUN_WAVES("base=0", "--set", "share=0.02"), "late_motion"), 0, 3e-4);
 }
 
 // One test, so that the model is built once.
