@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import bodies
 import commands
 import compiler
 import flow
@@ -29,6 +30,7 @@ GROUPS = {
     "rays": rays.rows,
     "lattice": flow.lattice_rows,
     "refined": flow.refined_rows,
+    "bodies": bodies.rows,
     "commands": commands.small_rows,
     "large": commands.large_rows,
     "compiler": compiler.rows,

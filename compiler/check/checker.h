@@ -133,6 +133,7 @@ typedef struct {
     const Node *node;        // the innermost expression, or else the declaration
     Unrolling longest;       // of the enclosing loops: the one to blame if the model is too large
     Domain *grid;            // NULL stands for the unnamed one
+    bool in_target;          // of the refine block
 } Context;
 
 typedef struct {
@@ -407,6 +408,9 @@ void match_reduced_divergences(Checker *checker);
 Expr *apply_setting(Checker *checker, Global *global, Expr *value, Setting **setting);
 Expr *as_path(Checker *checker, Span span, Expr *text);
 Expr *check_read(Checker *checker, const Node *call);
+
+// ---- distance.c
+Expr *check_distance_to(Checker *checker, const Node *call);
 
 // ---- queries.c
 void add_guarded(Checker *checker, Stmt stmt);

@@ -164,6 +164,9 @@ static void print_functions(Host *host) {
     EACH (Kernel, kernel, host->program->kernels)
         if (kernel->on_host)
             print_procedure(host, kernel, kernel->name, kernel->body);
+    EACH (Stmt, read, stmt_find(host->program->start, STMT_READ))
+        if (read->input->place)
+            print_places(host, read);
     print_procedure(host, &model->setup, "set_up", model->setup);
     print_procedure(host, &model->start, "start_fields", host->program->start);
     print_calls(host);

@@ -28,6 +28,9 @@ void print_check(Printer *printer, Expr *fault, Expr *values); // stops the run 
 // Waits for the queries that `values` needs, and stops the run if evaluating it is an error.
 void print_readiness(Printer *printer, Expr *values);
 
+// ---- distance.c
+void print_places(Host *host, const Stmt *read); // notes the function's name under the statement's Input
+
 // ---- outputs.c
 const Domain *output_domain(const Output *output); // NULL if it has no cells
 void print_output(Printer *printer, const Stmt *stmt);

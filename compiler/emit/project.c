@@ -23,7 +23,8 @@ static const char *libraries(const Program *program) {
     list_extend(all, stmt_all(program->run));
     EACH (Stmt, stmt, all) {
         OutputKind output = stmt->kind == STMT_OUTPUT ? stmt->output->kind : OUTPUT_REPORT;
-        netcdf |= stmt->kind == STMT_READ || stmt->kind == STMT_SAVE || stmt->kind == STMT_LOAD ||
+        netcdf |= (stmt->kind == STMT_READ && !stmt->input->place) || stmt->kind == STMT_SAVE ||
+                  stmt->kind == STMT_LOAD ||
                   (output == OUTPUT_WRITE && domain_code(output_domain(stmt->ref))->writes_netcdf);
         cairo |= output == OUTPUT_PLOT;
     }

@@ -286,6 +286,16 @@ static void print_read(Printer *printer, const Stmt *stmt) {
     end_values(printer);
 }
 
+static void print_distance(Printer *printer, const Stmt *stmt) {
+    const Input *input = stmt->input;
+    print_wait(printer, input->place);
+    print_readiness(printer, input->path);
+    print_line(printer, "koshi_distance_to(m->run, %s, %s, %s, %d);",
+               row_name(printer, input->field, input->field->name, input->field->index),
+               lone_value(printer, input->path), (const char *)map_get(((Host *)printer->data)->functions, input),
+               site_of(printer, stmt));
+}
+
 static void print_query(Printer *printer, const Stmt *stmt) {
     const Query *query = stmt->query;
     print_wait(printer, query->values);
@@ -344,7 +354,7 @@ static bool print_own_statement(Printer *printer, const Stmt *stmt) {
     case STMT_USE_DT: print_use_of_step(printer, stmt); return true;
     case STMT_REQUIRE: print_requirement(printer, stmt); return true;
     case STMT_INITIALISE: print_initial_value(printer, stmt->ref); return true;
-    case STMT_READ: print_read(printer, stmt); return true;
+    case STMT_READ: (stmt->input->place ? print_distance : print_read)(printer, stmt); return true;
     case STMT_REGION: print_region(printer, stmt); return true;
     case STMT_REGRID: print_line(printer, "koshi_regrid(m->run);"); return true;
     case STMT_QUERY: print_query(printer, stmt); return true;

@@ -76,7 +76,8 @@ static Expr *apply_rule(Lowering *lowering, Expr *load, const Expr *origin, Know
     int axis = side / 2, outward = side % 2 ? 1 : -1, beyond = load->offset[axis] * outward - distance;
     if (field->role == FIELD_SAMPLES || field->role == FIELD_FRAME)
         return refuse(lowering, origin,
-                      "what read gives can't be shifted; keep it in a field, and give that a boundary rule");
+                      text_format("what %s gives can't be shifted; keep it in a field, and give that a boundary rule",
+                                  text_equal(field->name, "distances") ? "distance_to" : "read"));
     if (!field->rules[side])
         return refuse(lowering, origin,
                       text_format("'%s' is read beyond %s, where it has no boundary rule; add boundary %s { %s = ... }",

@@ -70,7 +70,7 @@ typedef struct Solver {
     const Field *residual, *defect;
 } Solver;
 
-// A `read` in an initial value.
+// A `read` in an initial value, or a `distance_to`.
 typedef struct Input {
     Field *field;
     Expr *path, *variable, *missing, *units; // all but the path may be NULL
@@ -82,6 +82,7 @@ typedef struct Input {
     Expr *average;  // a host bool
     Expr *optional; // a host bool, as in KoshiSource
     KoshiPositive positive;
+    Expr *place; // that a `distance_to` measures from; NULL for a `read`
 } Input;
 
 typedef enum { QUERY_SUM, QUERY_MIN, QUERY_MAX, QUERY_AT, QUERY_CELLS, QUERY_SNAPSHOT } QueryKind;

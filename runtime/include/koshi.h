@@ -464,6 +464,10 @@ void koshi_grid_like(KoshiRun *run, KoshiGrid *grid, const char *path, const cha
 void koshi_read(KoshiRun *run, int field, KoshiSource source, int site);
 // Gives two fields the frames round a time, and notes their times in `held`.
 void koshi_read_frames(KoshiRun *run, const int fields[2], KoshiSource source, double time, double held[2], int site);
+// Gives the places that `distance_to` measures from, for the cells of a row from `first` up to `end`.
+typedef void KoshiPlaces(KoshiState *m, int64_t level, int64_t first, int64_t end, int64_t iy, int64_t iz,
+                         double (*places)[3]);
+void koshi_distance_to(KoshiRun *run, int field, const char *path, KoshiPlaces *places, int site);
 void koshi_initialise(KoshiRun *run, int kernel);
 int64_t koshi_box_first(const KoshiRun *run,
                         int axis); // of this rank's cells, while the host computes an initial value

@@ -53,6 +53,7 @@ static bool take_levels(Checker *checker, Refinement *refinement, const Node *co
 
 static bool take_target(Checker *checker, Refinement *refinement, const Node *node) {
     checker->at.place = PLACE_RULE;
+    checker->at.in_target = true;
     refinement->target_span = node->span;
     refinement->target = close_boundaries(checker, node->span, expect(checker, node, TYPE_INT, "'target'"), NULL);
     return refinement->target;

@@ -21,7 +21,8 @@ static uint64_t digest_text(uint64_t digest, const char *text) {
 }
 
 static const Stmt *grid_read_by(const DefinitionGraph *graph, const Node *node) {
-    bool is_read = node->kind == NODE_CALL && node_is_name(node_child(node, 0), "read");
+    bool is_read = node->kind == NODE_CALL &&
+                   (node_is_name(node_child(node, 0), "read") || node_is_name(node_child(node, 0), "distance_to"));
     return is_read ? map_get(graph->reads, span_text(node->span)) : NULL;
 }
 

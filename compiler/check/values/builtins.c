@@ -251,7 +251,7 @@ static const struct {
     {"dot", call_dot},        {"cross", call_cross},    {"norm", call_norm},
     {"len", call_len},        {"unit", call_unit},      {"read", check_read},
     {"random", check_random}, {"choose", check_choose}, {"divergence", call_divergence},
-    {"solve", check_solve},   {"sample", check_sample},
+    {"solve", check_solve},   {"sample", check_sample}, {"distance_to", check_distance_to},
 };
 
 static const char *const statements[] = {"advance",    "every",        "report", "record", "write", "plot", "require",
