@@ -37,19 +37,19 @@ static bool meets_box(const KoshiBoxes *node, int child, KoshiVector from, doubl
     return enters <= leaves;
 }
 
-static bool crosses_oddly(const KoshiBody *body, const KoshiBoxes *node, KoshiVector place) {
+static bool crosses_oddly(const KoshiBody *body, const KoshiBoxes *node, int level, KoshiVector place) {
     KoshiVector from = koshi_in_radii(&body->surface, place);
     double slack = koshi_box_slack(from);
     bool is_odd = false;
     for (int child = 0; child < node->count; child++) {
         int32_t index = node->children[child];
         if (meets_box(node, child, from, slack))
-            is_odd ^= index < 0 ? crosses_triangle(&body->surface, ~index, place)
-                                : crosses_oddly(body, &body->nodes[index], place);
+            is_odd ^= level == body->levels ? crosses_triangle(&body->surface, index, place)
+                                            : crosses_oddly(body, &body->nodes[index], level + 1, place);
     }
     return is_odd;
 }
 
 bool koshi_is_inside(const KoshiBody *body, KoshiVector place) {
-    return crosses_oddly(body, body->nodes, place);
+    return crosses_oddly(body, body->nodes, 1, place);
 }

@@ -30,16 +30,17 @@ enum { KOSHI_BRANCHES = 8, KOSHI_DEEPEST_BOX = 12 };
 // patch of the surface: from far away, hundreds of upright boxes would seem as near as the nearest triangle. Lengths
 // are in radii, from the surface's centre.
 typedef struct {
-    float axes[3][3][KOSHI_BRANCHES];
+    _Alignas(64) float axes[3][3][KOSHI_BRANCHES];
     float middles[3][KOSHI_BRANCHES], halves[3][KOSHI_BRANCHES]; // along each of those axes
-    int32_t children[KOSHI_BRANCHES];                            // a node, or the complement of a triangle
+    float marks[3][KOSHI_BRANCHES];                              // a point of each patch, near its middle
+    int32_t children[KOSHI_BRANCHES];                            // nodes, or on the last level triangles
     int32_t count;
 } KoshiBoxes;
 
 struct KoshiBody {
     KoshiSurface surface;
     KoshiBoxes *nodes; // the root is the first
-    int32_t node_count;
+    int32_t node_count, levels;
 };
 
 // ---- weld.c: these give false if memory runs out

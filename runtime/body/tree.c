@@ -2,6 +2,7 @@
 #include "body/surface.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 typedef struct {
     float middle[3]; // of the triangle's upright box, which is the same for both halves of a long rectangle
@@ -166,15 +167,46 @@ static void store_box(KoshiBoxes *node, int child, Box box) {
     }
 }
 
-static int32_t add_node(const Builder *builder, Patch patch) {
-    int32_t index = builder->body->node_count++, share = share_of(patch);
-    KoshiBoxes *node = &builder->body->nodes[index];
-    for (int32_t first = patch.first; first < patch.end; first += share) {
-        Patch part = {first, first + share < patch.end ? first + share : patch.end};
-        store_box(node, node->count, box_round(builder, part));
-        node->children[node->count++] =
-            part.end - first == 1 ? ~builder->items[first].triangle : add_node(builder, part);
+static KoshiVector centroid(const KoshiVector at[3]) {
+    return koshi_scaled_by(koshi_along(koshi_along(at[0], at[1], 1), at[2], 1), 1.0 / 3);
+}
+
+static KoshiVector mark_of(const Builder *builder, Patch patch, const Box *box) {
+    KoshiVector middle = {0}, mark = {0};
+    double least = INFINITY;
+    for (int axis = 0; axis < 3; axis++)
+        middle = koshi_along(middle, box->axes[axis], (box->high[axis] + box->low[axis]) / 2);
+    for (int32_t k = patch.first; k < patch.end; k++) {
+        KoshiVector point = centroid(builder->corners[k]), gap = koshi_minus(point, middle);
+        if (koshi_dot(gap, gap) < least) {
+            least = koshi_dot(gap, gap);
+            mark = point;
+        }
     }
+    return mark;
+}
+
+static void store_mark(KoshiBoxes *node, int child, KoshiVector mark) {
+    node->marks[0][child] = (float)mark.x;
+    node->marks[1][child] = (float)mark.y;
+    node->marks[2][child] = (float)mark.z;
+}
+
+// The room that is left in a node is infinitely far from every place.
+static int32_t add_node(const Builder *builder, Patch patch, int32_t share) {
+    int32_t index = builder->body->node_count++;
+    KoshiBoxes *node = &builder->body->nodes[index];
+    *node = (KoshiBoxes){0};
+    for (int32_t first = patch.first; first < patch.end; first += share, node->count++) {
+        Patch part = {first, first + share < patch.end ? first + share : patch.end};
+        Box box = box_round(builder, part);
+        store_box(node, node->count, box);
+        store_mark(node, node->count, mark_of(builder, part, &box));
+        node->children[node->count] =
+            share == 1 ? builder->items[first].triangle : add_node(builder, part, share / KOSHI_BRANCHES);
+    }
+    for (int child = node->count; child < KOSHI_BRANCHES; child++)
+        node->halves[0][child] = node->marks[0][child] = -INFINITY;
     return index;
 }
 
@@ -188,14 +220,26 @@ static void build(const Builder *builder) {
         for (int corner = 0; corner < 3; corner++)
             builder->corners[k][corner] =
                 koshi_in_radii(surface, koshi_corner(surface, builder->items[k].triangle, corner));
-    add_node(builder, whole);
+    for (int32_t share = share_of(whole); share; share /= KOSHI_BRANCHES)
+        builder->body->levels++;
+    add_node(builder, whole, share_of(whole));
 }
 
-// Only the last node of each level has room left.
+// Only the last node of each level has room left. Searches jump among the nodes, so large pages speed them up.
+static KoshiBoxes *room_for_nodes(size_t triangles) {
+    enum { LARGE_PAGE = 2 << 20 };
+    size_t bytes = (triangles / (KOSHI_BRANCHES - 1) + KOSHI_DEEPEST_BOX) * sizeof(KoshiBoxes);
+    bytes = (bytes / LARGE_PAGE + 1) * LARGE_PAGE;
+    KoshiBoxes *nodes = aligned_alloc(LARGE_PAGE, bytes);
+    if (nodes)
+        madvise(nodes, bytes, MADV_HUGEPAGE);
+    return nodes;
+}
+
 bool koshi_build_boxes(KoshiBody *body) {
     size_t count = (size_t)body->surface.count;
     Builder builder = {body, calloc(count, sizeof *builder.items), calloc(count, sizeof *builder.corners)};
-    body->nodes = calloc(count / (KOSHI_BRANCHES - 1) + KOSHI_DEEPEST_BOX, sizeof *body->nodes);
+    body->nodes = room_for_nodes(count);
     bool has_room = builder.items && builder.corners && body->nodes;
     if (has_room)
         build(&builder);
