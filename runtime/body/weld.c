@@ -52,7 +52,8 @@ bool koshi_weld_corners(const KoshiStl *stl, KoshiSurface *surface) {
         add_triangle(surface, triangle);
     }
     free(slots);
-    enclose(surface);
+    if (has_room)
+        enclose(surface);
     return has_room;
 }
 

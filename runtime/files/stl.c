@@ -23,7 +23,9 @@ typedef struct {
 
 static bool make_room(const Reader *reader, int64_t triangles) {
     reader->stl->corners = malloc(sizeof(double[3][3]) * (size_t)(triangles + 1));
-    return reader->stl->corners || koshi_files_no_memory(reader->path, reader->error);
+    if (!reader->stl->corners)
+        koshi_files_no_memory(reader->path, reader->error);
+    return reader->stl->corners != NULL;
 }
 
 static bool keep_triangle(const Reader *reader) {
@@ -164,7 +166,8 @@ static bool read_text(Reader *reader) {
 
 // A binary file's title may start with "solid" too, but no text has a zero byte, as any count below 2^24 does.
 static bool is_binary(const char *bytes, int64_t size) {
-    return size >= HEADER_BYTES && (memchr(bytes, 0, HEADER_BYTES) ||
+    enum { FIRST_BYTES = HEADER_BYTES + 4 * RECORD_BYTES };
+    return size >= HEADER_BYTES && (memchr(bytes, 0, size < FIRST_BYTES ? (size_t)size : FIRST_BYTES) ||
                                     size == HEADER_BYTES + (int64_t)RECORD_BYTES * little_endian(bytes + TITLE_BYTES));
 }
 
