@@ -12,7 +12,7 @@ typedef struct {
     bool exists, is_own;             // in the grid, and not in the tile's margin
 } KoshiTileCell;
 
-KOSHI_INLINE void koshi_locate(KoshiTileCell *cell, global const KoshiBoxLevel *level, uint tiles) {
+KOSHI_INLINE void koshi_locate_in_tile(KoshiTileCell *cell, global const KoshiBoxLevel *level, uint tiles) {
     const int item = get_local_id(0);
     uint rest = item - level->first_item, stride = 1;
     cell->index[1] = cell->index[2] = 0;
@@ -134,7 +134,7 @@ kernel void KOSHI_A_TILE koshi_cycle_in_tiles(KoshiMultigridLaunch launch, globa
     KoshiTileCell cell = {first, component};
     while (cell.level + 1 < end && get_local_id(0) >= levels[cell.level + 1].first_item)
         cell.level++;
-    koshi_locate(&cell, levels + cell.level, mirrored - levels[first - 1].end_group);
+    koshi_locate_in_tile(&cell, levels + cell.level, mirrored - levels[first - 1].end_group);
     KoshiTileWork work;
     if (cell.exists)
         koshi_prepare_cell(&work, &cell, levels + cell.level, tables, data, field);
