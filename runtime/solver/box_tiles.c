@@ -16,7 +16,8 @@ static double choose_tile(KoshiBoxLevel *level, int items) {
         int own = tile[axis] - (tile[axis] < level->cells[axis] ? 2 * KOSHI_TILE_MARGIN : 0);
         if (own < 1)
             return INFINITY;
-        count *= level->tiles[axis] = (level->cells[axis] - 1) / own + 1;
+        level->tiles[axis] = (level->cells[axis] - 1) / own + 1;
+        count *= level->tiles[axis];
     }
     return count;
 }

@@ -139,6 +139,7 @@ Test(passes, each_helper_is_defined_with_as_many_parameters_as_its_row_has) {
         size_t count = !text_equal(parameters, "void");
         for (const char *c = parameters; *c; c++)
             count += *c == ',';
+        count -= helper->result == KOSHI_STRING; // The printer adds the run, which keeps the text.
         cr_expect_eq(count, strlen(helper->parameters), "%s(%s)", helper->name, parameters);
         compared++;
     }
